@@ -33,7 +33,7 @@ MODULES = {
     "chloe_adapters.openai": None,
     "chloe_adapters.anthropic": None,
     "chloe_adapters.slack_sdk": None,
-    "chloe_adapters.telegram": ["handler"],
+    "chloe_adapters.telegram": ["attach"],
     "chloe_adapters.otel": ["instrument"],
 }
 _MADE_BY_CHLOE = ("ToolContext", "Turn", "Channel", "FakePlatform")

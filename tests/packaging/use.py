@@ -31,7 +31,9 @@ def django():
 
 
 def telegram():
-    adapter("telegram").handler(channels.telegram_channel(mode="external"))
+    attach = adapter("telegram").attach
+    application = import_module("telegram.ext").Application.builder().token("1:made-up").build()
+    attach(channels.telegram_channel(mode="external"), application)
 
 
 def celery():

@@ -3,15 +3,26 @@
 import asyncio
 import threading
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
+import httpx
 import pytest
 from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.error import BadRequest
-from telegram.ext import Application, CommandHandler
+from telegram.ext import (
+    Application,
+    ApplicationHandlerStop,
+    CommandHandler,
+    ConversationHandler,
+    Defaults,
+    MessageHandler,
+    filters,
+)
 
 import chloe
 from chloe.errors import Unavailable
-from chloe_adapters.telegram import handler
+from chloe_adapters.telegram import attach
+from tests.support.processes import free_port
 
 
 @pytest.fixture
@@ -27,23 +38,47 @@ def channel(fake, echo, tmp_path):
     bot.close()
 
 
-@asynccontextmanager
-async def running(fake, channel):
-    async def ping(update, context):
-        await update.message.reply_text("pong")
+async def ping(update, context):
+    await update.message.reply_text("pong")
 
+
+def application_for(fake, channel, *handlers, **settings):
     builder = Application.builder().token(fake.token).base_url(f"{fake.url}/bot")
-    application = builder.base_file_url(f"{fake.url}/file/bot").build()
-    application.add_handler(CommandHandler("ping", ping))
-    application.add_handler(handler(channel))
+    for name, value in settings.items():
+        getattr(builder, name)(value)
+    application = builder.build()
+    application.add_handlers([CommandHandler("ping", ping), *handlers])
+    attach(channel, application)
+    return application
+
+
+@asynccontextmanager
+async def running(application, **webhook):
+    updater = application.updater
     async with application:
-        await application.updater.start_polling()
+        await (updater.start_webhook(**webhook) if webhook else updater.start_polling())
         await application.start()
         try:
-            yield application
+            yield
         finally:
-            await application.updater.stop()
+            await updater.stop()
             await application.stop()
+
+
+@pytest.fixture
+def store(channel, monkeypatch):
+    """It is down until the test sets `up`."""
+    feed, store = channel.feed, SimpleNamespace(up=False, attempts=0)
+
+    def feed_if_up(updates):
+        assert threading.current_thread() is not threading.main_thread()
+        store.attempts += 1
+        if not store.up:
+            raise Unavailable("the store is down")
+        feed(updates)
+
+    monkeypatch.setattr(channel, "feed", feed_if_up)
+    return store
 
 
 async def until(condition):
@@ -58,7 +93,7 @@ def texts(fake):
 
 def test_the_application_keeps_its_handlers_its_menu_and_its_polling(fake, channel, turns):
     async def scenario():
-        async with running(fake, channel):
+        async with running(application_for(fake, channel)):
             fake.hold(fake.message("/ping"), fake.message("hi", chat="-1001000000000:55"))
             await until(lambda: len(fake.shown()) == 2)
             channel.host.post(fake.people[0], "Pick", buttons=[chloe.Button("Tea", "tea")])
@@ -73,26 +108,87 @@ def test_the_application_keeps_its_handlers_its_menu_and_its_polling(fake, chann
     assert fake.called("setMyCommands") == []
 
 
-def test_the_loop_runs_on_while_the_store_is_slow_or_down(fake, channel, monkeypatch):
-    feed, attempts, loop_is_free = channel.feed, [], threading.Event()
-
-    def slow_then_down(updates):
-        attempts.append(updates)
-        assert loop_is_free.wait(5)
-        if len(attempts) == 1:
-            raise Unavailable("the store is down")
-        feed(updates)
-
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"concurrent_updates": True}, {"defaults": Defaults(block=False)}],
+    ids=["plain", "concurrent", "not blocking"],
+)
+def test_an_update_that_was_not_stored_stays_at_telegram(fake, channel, store, settings):
     async def scenario():
-        async with running(fake, channel):
-            fake.hold(fake.message("hi"))
-            await until(lambda: attempts)
-            loop_is_free.set()
+        fake.hold(*map(fake.message, ("/ping", "one", "two")))
+        async with running(application_for(fake, channel, **settings)):
+            await until(lambda: store.attempts > 1)
+            assert len(fake.state.pending) == 3
+        assert [each["message"]["text"] for each in fake.state.pending] == ["one", "two"]
+        store.up = True
+        async with running(application_for(fake, channel, **settings)):
+            await until(lambda: len(fake.shown()) == 3 and not fake.state.pending)
+
+    asyncio.run(scenario())
+    assert [each.text for each in fake.shown()] == ["pong", "heard one", "heard two"]
+
+
+def test_a_webhook_is_answered_once_its_update_is_stored(fake, channel, store):
+    async def scenario():
+        port, request = free_port(), fake.message("hi").request
+        webhook = {"port": port, "webhook_url": "https://bot.example/"}
+        async with running(application_for(fake, channel), **webhook), httpx.AsyncClient() as http:
+            url, headers = f"http://127.0.0.1:{port}/", dict(request.headers)
+            posting = asyncio.create_task(http.post(url, content=request.body, headers=headers))
+            await until(lambda: store.attempts > 1)
+            assert not posting.done()
+            store.up = True
+            assert (await posting).status_code == 200
             await until(fake.shown)
 
-    monkeypatch.setattr(channel, "feed", slow_then_down)
     asyncio.run(scenario())
-    assert (texts(fake), len(attempts)) == (["heard hi"], 2)
+    assert texts(fake) == ["heard hi"]
+
+
+def test_the_apps_conversations_gates_and_broken_filters_keep_their_updates(fake, channel):
+    async def ask(update, context):
+        await asyncio.sleep(0.05)
+        return "name"
+
+    async def greet(update, context):
+        await update.message.reply_text(f"hello {update.message.text}")
+        return ConversationHandler.END
+
+    async def gate(update, context):
+        raise ApplicationHandlerStop
+
+    class Broken(filters.MessageFilter):
+        def filter(self, message):
+            return 1 / (message.text != "breaks") < 0
+
+    signing_up = ConversationHandler(
+        [CommandHandler("join", ask)], {"name": [MessageHandler(filters.TEXT, greet)]}, []
+    )
+    application = application_for(fake, channel, signing_up, MessageHandler(Broken(), ping))
+    application.add_handler(MessageHandler(filters.Text(["barred"]), gate), group=-1)
+
+    async def scenario():
+        fake.hold(*map(fake.message, ("/join", "Ada", "barred", "breaks", "hi")))
+        async with running(application):
+            await until(lambda: len(fake.shown()) == 2)
+
+    asyncio.run(scenario())
+    assert texts(fake) == ["heard hi", "hello Ada"]
+
+
+def test_a_slow_concurrent_handler_of_the_apps_holds_nothing_up(fake, channel):
+    async def wait_for_the_agent(update, context):
+        await until(fake.shown)
+        await ping(update, context)
+
+    async def scenario():
+        slow = CommandHandler("slow", wait_for_the_agent)
+        async with running(application_for(fake, channel, slow, concurrent_updates=True)):
+            fake.hold(fake.message("/slow"), fake.message("hi"))
+            await until(lambda: len(fake.shown()) == 2)
+
+    asyncio.run(scenario())
+    assert [each.text for each in fake.shown()] == ["heard hi", "pong"]
 
 
 def test_the_fake_serves_the_librarys_own_calls(fake):
@@ -123,4 +219,4 @@ def test_the_fake_serves_the_librarys_own_calls(fake):
 
 def test_a_channel_that_would_poll_too_is_refused(fake):
     with pytest.raises(ValueError, match='mode="external"'):
-        handler(fake.channel(mode="polling"))
+        application_for(fake, fake.channel(mode="polling"))
