@@ -7,7 +7,7 @@ by itself. So no cut can fall inside a tag or an entity, and every piece is bala
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 _NEXT_LINE_OR_WORD = re.compile(r"\s*\n|\s*")
@@ -31,20 +31,27 @@ class Run(NamedTuple):
     escape: Callable[[str], str] = str
 
 
+_END = Run("")
+
+
 def markup(runs: Iterable[Run]) -> str:
     """Writes runs out, closing every mark that it opens."""
-    out: list[str] = []
-    opened: tuple[Mark, ...] = ()
-    for text, marks, escape in (*runs, Run("")):
-        if marks != opened:
-            kept = 0
-            while marks[kept : kept + 1] == opened[kept : kept + 1]:
-                kept += 1
-            out += [mark.close for mark in reversed(opened[kept:])]
-            out += [mark.open for mark in marks[kept:]]
-            opened = marks
-        out.append(escape(text).replace("\n", marks[0].newline) if marks else escape(text))
-    return "".join(out)
+    return "".join(starmap(_written, pairwise((_END, *runs, _END))))
+
+
+def _written(before: Run, run: Run) -> str:
+    """A run's text, after the markup that leads to it from the run before."""
+    opened, (text, marks, escape) = before.marks, run
+    text = escape(text).replace("\n", marks[0].newline) if marks else escape(text)
+    if marks == opened:
+        return text
+    while marks and opened and marks[0] == opened[0]:
+        marks, opened = marks[1:], opened[1:]
+    for mark in reversed(marks):
+        text = mark.open + text
+    for mark in opened:
+        text = mark.close + text
+    return text
 
 
 def cut(
@@ -66,8 +73,11 @@ class _Cutter:
         finish: Callable[[str], str],
     ) -> None:
         self.runs = [run for run in runs if run.text]
-        self.offsets = list(accumulate((len(run.text) for run in self.runs), initial=0))
-        self.text = "".join(run.text for run in self.runs).rstrip()
+        texts = [run.text for run in self.runs]
+        self.offsets = list(accumulate(map(len, texts), initial=0))
+        self.text = "".join(texts).rstrip()
+        # A run in the middle of a piece is written alike wherever the piece is cut.
+        self.middles = ["", *starmap(_written, pairwise(self.runs[:-1]))]
         self.most = most
         self.fits = fits
         self.finish = finish
@@ -88,14 +98,14 @@ class _Cutter:
 
     def _longest(self, start: int, size: int) -> tuple[int, str]:
         """Bisects for the longest piece, from a guess, so that the work follows its length."""
-        written: dict[int, str | None] = {}
+        tried: dict[int, str | None] = {}
         best = None
         fitting, too_long = 0, self.most + 1
         while too_long - fitting > 1:
             end = self._break(start, start + size)
-            if end not in written:
-                written[end] = self._write(start, end)
-            if (piece := written[end]) is None:
+            if end not in tried:
+                tried[end] = self._piece(start, end)
+            if (piece := tried[end]) is None:
                 too_long = size
             else:
                 fitting, best = size, (end, piece)
@@ -126,17 +136,26 @@ class _Cutter:
         ahead = self.text[start : start + self.most + 1]
         return len(ahead) <= self.most or " " in ahead or "\n" in ahead
 
-    def _write(self, start: int, end: int) -> str | None:
+    def _piece(self, start: int, end: int) -> str | None:
         """The finished piece, or `None` if it is too long."""
         end = start + len(self.text[start:end].rstrip())
         if end == start:
             return ""
-        first, last = (bisect_right(self.offsets, at) - 1 for at in (start, end - 1))
-        runs = self.runs[first : last + 1]
-        runs[-1] = runs[-1]._replace(text=runs[-1].text[: end - self.offsets[last]])
-        runs[0] = runs[0]._replace(text=runs[0].text[start - self.offsets[first] :])
-        piece = self.finish(markup(runs))
+        piece = self.finish(self._markup(start, end))
         return piece if self.fits(piece) else None
+
+    def _markup(self, start: int, end: int) -> str:
+        first, last = bisect_right(self.offsets, start) - 1, bisect_right(self.offsets, end - 1) - 1
+        head = self._part(first, start, end)
+        if first == last:
+            return markup([head])
+        tail = self._part(last, self.offsets[last], end)
+        ending = _written(self.runs[last - 1], tail) + _written(tail, _END)
+        return "".join([_written(_END, head), *self.middles[first + 1 : last], ending])
+
+    def _part(self, number: int, start: int, end: int) -> Run:
+        (text, marks, escape), offset = self.runs[number], self.offsets[number]
+        return Run(text[start - offset : end - offset], marks, escape)
 
 
 def _graphemes(text: str) -> Sequence[str]:

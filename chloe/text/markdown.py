@@ -5,7 +5,9 @@ import re
 ZERO_WIDTH = "\u200b"
 """Goes inside a sequence that a platform would act on, where the platform has no escapes."""
 
-BARE_URL = r"https?://[^\s<>`\[\]\\\"|*]*[^\s<>`\[\]\\\"|*_~.,:;!?']"
+# Prose sets curly quotes, dashes and CJK punctuation against an address, with no space between.
+_NOT_IN_URL = r"\s<>`\[\]\\\"|*“”«»—…、。「」『』【】《》（），：；！？"
+BARE_URL = rf"https?://[^{_NOT_IN_URL}]*[^{_NOT_IN_URL}_~.,:;!?'’]"
 
 LONE_UNDERSCORE = r"(?<![^\W_])_|_(?![^\W_])"
 _BLOCK_START = r"(?:[-+=#]|\d+[.)](?!\S))"

@@ -4,7 +4,6 @@ Importing this module loads markdown-it, so it is imported where a reply first n
 """
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -18,6 +17,7 @@ from .markdown import BARE_URL
 _DEEPEST = 16
 _STRETCH = re.compile(r".{1,8000}\Z|.{1,8000}\n|.{1,8000} |.{1,8000}", re.DOTALL)
 _URL = re.compile(BARE_URL)
+_INLINE_MARKUP = re.compile(r"[\n\\`*_\[\]<&]|~~|!\[|https?://")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
@@ -92,29 +92,41 @@ def _inline_in_stretches(state: StateCore) -> None:
     """Several inline rules are quadratic in a paragraph's length, so they get a bounded one."""
     for token in state.tokens:
         if token.type == "inline":
-            token.children = list(_inline(token.content, state))
+            token.children = _inline(token.content, state)
 
 
-def _inline(content: str, state: StateCore) -> Iterator[Token]:
+def _inline(content: str, state: StateCore) -> list[Token]:
+    if not _INLINE_MARKUP.search(content):
+        return [Token("text", "", 0, content=content)]
+    tokens = []
     for stretch in _STRETCH.findall(content):
-        yield from state.md.inline.parse(stretch, state.md, state.env, [])
+        tokens += state.md.inline.parse(stretch, state.md, state.env, [])
+    return tokens
+
+
+def _text(state: StateInline, silent: bool) -> bool:
+    """markdown-it's own rule stops at most punctuation, and tries every other rule at each stop."""
+    markup = _INLINE_MARKUP.search(state.src, state.pos, state.posMax)
+    end = markup.start() if markup else state.posMax
+    if end == state.pos:
+        return False
+    if not silent:
+        state.pending += state.src[state.pos : end]
+    state.pos = end
+    return True
 
 
 def _bare_url(state: StateInline, silent: bool) -> bool:
     """Takes a web address whole, so that `/__init__.py` in one is not emphasis."""
-    if silent or not state.src.startswith("://", state.pos):
-        return False
-    scheme = "https" if state.pending.endswith("https") else "http"
-    found = _URL.match(state.src, state.pos - len(scheme), state.posMax)
-    if not found or not state.pending.endswith(scheme):
+    found = None if silent else _URL.match(state.src, state.pos, state.posMax)
+    if not found:
         return False
     url = found[0]
     unopened = max(0, url.count(")") - url.count("("))
     url = url[: max(len(url.rstrip(")")), len(url) - unopened)]
-    state.pending = state.pending.removesuffix(scheme)
-    state.pos = found.start() + len(url)
-    state.push("link_open", "a", 1).attrs = {"href": state.md.normalizeLink(url)}
-    state.tokens[-1].markup = "linkify"
+    state.pos += len(url)
+    link = state.push("link_open", "a", 1)
+    link.attrs, link.markup = {"href": state.md.normalizeLink(url)}, "linkify"
     state.push("text", "", 0).content = url
     state.push("link_close", "a", -1)
     return True
@@ -127,7 +139,9 @@ class _Parser(MarkdownIt):
         self.block.ruler.before("paragraph", "ends", _ends_quote_or_table, {"alt": ["blockquote"]})
         self.core.ruler.at("inline", _inline_in_stretches)
         self.core.ruler.push("number_items", _number_items)
-        self.inline.ruler.after("text", "bare_url", _bare_url)
+        self.inline.ruler.at("text", _text)
+        self.inline.ruler.at("linkify", _bare_url)
+        self.disable(["html_block", "html_inline"])  # Their option is off, but they would be tried.
 
     def normalizeLinkText(self, link: str) -> str:
         """An address is shown as written: decoding it would change where a copy of it leads."""

@@ -113,6 +113,14 @@ def test_html_links_pictures_and_bare_addresses():
     assert links == ["https://e.example/a.png", "https://e.example/b_(c)"]
 
 
+@pytest.mark.parametrize(
+    "sentence", ["请看{}。谢谢", "（{}）です", "“{}”", "‘{}’", "{}—now", "{}…"]
+)
+def test_a_bare_address_ends_where_the_sentence_goes_on(sentence):
+    page = Page(html.render(sentence.format("https://e.example/a")))
+    assert [attributes["href"] for _, attributes in page.tags[1:]] == ["https://e.example/a"]
+
+
 @pytest.mark.parametrize("name", READERS)
 @pytest.mark.parametrize(
     "markdown",

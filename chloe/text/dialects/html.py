@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
     from ..inline import Span
 
+_MARKS = {tag: Mark(f"<{tag}>", f"</{tag}>") for tag in ("strong", "em", "s", "code")}
+_LINK_OPTIONS = 'rel="noopener noreferrer nofollow" target="_blank"'
+
 
 def render(markdown: str) -> str:
     """An HTML fragment. Pictures become links, and links lead only to http, https and mailto."""
@@ -48,12 +51,11 @@ def _block(token: "Token") -> str:
 def _inline(content: list["Span"]) -> str:
     out = []
     for url, linked in groupby(content, lambda span: span.url):
-        text = markup(Run(span.text, _marks(span), _text) for span in linked)
-        link = f'<a href="{escape(url)}" rel="noopener noreferrer nofollow" target="_blank">'
-        out.append(f"{link}{text}</a>" if url else text)
+        text = markup([Run(span.text, _marks(span), _text) for span in linked])
+        out.append(f'<a href="{escape(url)}" {_LINK_OPTIONS}>{text}</a>' if url else text)
     return "".join(out)
 
 
 def _marks(span: "Span") -> tuple[Mark, ...]:
     tags = (*span.styles, "code") if span.code else span.styles
-    return tuple(Mark(f"<{tag}>", f"</{tag}>") for tag in tags)
+    return tuple([_MARKS[tag] for tag in tags])

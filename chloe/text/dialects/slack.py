@@ -14,7 +14,9 @@ _LONGEST_HELD = 2_000
 
 _BROADCAST = r"@(?=(?i:here|channel|everyone)\b(?!\.\w))"
 _LITERAL = re.compile(
-    rf"({BARE_URL})|[&<>\\`\[\]]|(?<! )[*~]|[*~](?! )|#(?![^\s#])|{LONE_UNDERSCORE}|{_BROADCAST}"
+    r"(?=[h&<>\\`\[\]*~#_@])"  # Passes over other characters several times faster.
+    rf"(?:({BARE_URL})|[&<>\\`\[\]]|(?<! )[*~]|[*~](?! )|#(?![^\s#])"
+    rf"|{LONE_UNDERSCORE}|{_BROADCAST})"
 )
 _TOKEN = re.compile(r"<(?=[@#]|!(?!--|doctype|\[)|[a-z]+://|mailto:|tel:)", re.IGNORECASE)
 _OWN_BLOCK = re.compile(r"^(?:(`{3,})[^`\n]*\n(?s:.*?)\n\1$|(?:> )?#+ |---$|\| --- )", re.MULTILINE)
