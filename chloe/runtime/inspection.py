@@ -216,4 +216,4 @@ def retry(runtime: Runtime, run_id: str | None) -> int:
         found = failures.latest(store, 10**9)
     else:
         found = failures.of_run(store, run_id.strip().lower())
-    return sum(failures.retry(store, each) for each in sorted(found))
+    return failures.retry(store, sorted(found))

@@ -1,10 +1,12 @@
 """Work that was given up on. It stays to be looked at, and can be put back."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import Problem
 from . import Store
-from .change import Change, Item, Queued, Write
+from .change import Change, Item, Outcome, Queued, Write
+from .database import with_rows
 
 
 class Failed(NamedTuple):
@@ -21,6 +23,9 @@ class Failed(NamedTuple):
 _ADD = """INSERT INTO chloe.failures
     (lane, kind, run_id, person, at, expires, reason, message, payload) VALUES {rows}"""
 _SELECT = f"SELECT {', '.join(Failed._fields)} FROM chloe.failures"
+_PAYLOADS = """SELECT id, payload FROM chloe.failures
+    WHERE id IN ({rows}) AND payload <> '' ORDER BY id"""
+_RETRIED_AT_ONCE = 200
 
 
 def add(item: Queued, payload: str, problem: Problem, now: float, retention: float) -> Write:
@@ -37,13 +42,19 @@ def of_run(store: Store, run_id: str) -> list[Failed]:
     return list(map(Failed._make, store.read(f"{_SELECT} WHERE run_id = ? ORDER BY id", run_id)))
 
 
-def retry(store: Store, failed: Failed) -> bool:
-    """Puts the work at the end of its lane. False if somebody else already has."""
-    found = store.read("SELECT payload FROM chloe.failures WHERE id = ?", failed.id)
-    if not found or not found[0][0]:
-        return False
+def retry(store: Store, failed: Sequence[Failed]) -> int:
+    """Puts each at the end of its lane, unless somebody else already has. Returns how many."""
+    count = 0
+    for start in range(0, len(failed), _RETRIED_AT_ONCE):
+        batch = {each.id: each for each in failed[start : start + _RETRIED_AT_ONCE]}
+        kept = store.read(with_rows(_PAYLOADS, len(batch), 1), *batch)
+        changes = [_put_back(batch[id_], payload) for id_, payload in kept]
+        store.commit(*changes)
+        count += sum(change.outcome is Outcome.APPLIED for change in changes)
+    return count
+
+
+def _put_back(failed: Failed, payload: str) -> Change:
     take = "DELETE FROM chloe.failures WHERE id = ? AND run_id = ? RETURNING 1"
-    item = Item(failed.lane, failed.kind, found[0][0], failed.run_id, failed.person)
-    return store.applies(
-        Change(guard=lambda tx: tx.run(take, failed.id, failed.run_id), items=[item])
-    )
+    item = Item(failed.lane, failed.kind, payload, failed.run_id, failed.person)
+    return Change(guard=lambda tx: tx.run(take, failed.id, failed.run_id), items=[item])

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import chloe
 from chloe.channels import http_channel
-from chloe.store import overview
+from chloe.store import failures, overview
 from chloe.testing import ScriptedModel, call
 from chloe.testing.slack import FakeSlack
 from chloe_adapters.cli import main
@@ -144,6 +144,16 @@ def test_retry_runs_a_failed_turn_and_sends_a_refused_reply(kit, slack, agent, c
     command("retry", "--all")
     assert [each.text for each in kit.work()] == ["was refused"]
     assert bot.status().failures == 0
+
+
+def test_retrying_everything_keeps_the_order_across_commits(kit, slack, agent, monkeypatch):
+    monkeypatch.setattr(failures, "_RETRIED_AT_ONCE", 2)
+    bot, replies = kit.start(agent, slack.channel()), list("abcde")
+    agent.model.script(*replies)
+    slack.fail("refuse", times=5)
+    assert [kit.say("hi") for _ in replies] == [[]] * 5
+    assert (bot.retry(), bot.retry()) == (5, 0)
+    assert [each.text for each in kit.work()] == replies
 
 
 def test_manifest_prints_what_slack_needs(kit, slack, agent, command):
