@@ -31,7 +31,7 @@ Type a message, such as "hello" or "refund order 1042", or:
   /tour   watch a short script
   /play   open the playground in a browser
   /quit"""
-_PLAYGROUND_CHANNELS = ("slack_channel", "telegram_channel", "whatsapp_channel")
+_PLAYGROUND_CHANNELS = ("slack_channel", "telegram_channel", "whatsapp_channel", "web_channel")
 
 
 @click.command()

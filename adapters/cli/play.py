@@ -35,7 +35,7 @@ def serve_playground(bot: Bot, port: int = 8765, *, browser: bool = True) -> Non
             server, port = stack.enter_context(_listening(bot, port))
         except OSError as error:
             raise click.ClickException(f"{error.strerror}. Choose another --port.") from None
-        except (ValueError, ModuleNotFoundError) as error:
+        except ValueError as error:
             raise click.ClickException(str(error)) from None
         url = f"http://127.0.0.1:{port}/"
         click.echo(f"The playground is at {url}\nTools and models run for real. Ctrl-C ends it.")
@@ -48,16 +48,14 @@ def serve_playground(bot: Bot, port: int = 8765, *, browser: bool = True) -> Non
 def _listening(bot: Bot, port: int) -> Iterator[tuple["TcpWSGIServer", int]]:
     from waitress.server import TcpWSGIServer
 
+    from chloe.testing.custom import FakeCustom
     from chloe.testing.kit import FAKES, Kit
 
     from .play_app import Playground
 
-    # A channel with no fake would send for real.
-    for name in (name for name, each in bot.channels.items() if each.made_by not in FAKES):
-        click.echo(f"The channel {name!r} has no fake, and is left out.", err=True)
-    bot.channels = {name: each for name, each in bot.channels.items() if each.made_by in FAKES}
+    stand_ins = {name: FakeCustom for name, x in bot.channels.items() if x.made_by not in FAKES}
     with Kit(live=True) as kit:
-        kit.adopt(bot)
+        kit.adopt(bot, fakes=stand_ins)
         playground = Playground(kit)
         server = TcpWSGIServer(playground, host="127.0.0.1", port=port, threads=8)
         playground.port = int(server.getsockname()[1])

@@ -33,5 +33,5 @@ def postbox(
             file, max_letters=max_letters, max_bytes=max_mib * 2**20, max_age=max_days * 86400
         )
         waitress.serve(service, host=host, port=port, max_request_body_size=MAX_BODY + 1)
-    except (ValueError, ModuleNotFoundError, OSError) as error:
+    except (ValueError, OSError) as error:
         raise click.ClickException(str(error)) from None

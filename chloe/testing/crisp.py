@@ -15,7 +15,6 @@ from ..channels.webhook import dig, hmac_sha256, objects_at, text_at, try_parse_
 from ..messages import Attachment, Button
 from ..web import Request, Response
 from .fake import Delivery, FakePlatform, Shown
-from .server import LoopbackServer
 
 Json = dict[str, Any]
 
@@ -64,12 +63,11 @@ class FakeCrisp(FakePlatform):
         self.conversations: dict[str, Json] = defaultdict(dict)
         """What a look-up of each session answers, such as `meta` and `verifications`."""
         self.messages: dict[str, list[Json]] = defaultdict(list)
-        self._sent: list[Json] = []
+        self._from_bot: list[Json] = []
         self._uploads: dict[str, bytes] = {}
         self._ids = itertools.count(1)
         self._last_stamp = 0
-        self._server = LoopbackServer(self.answer, tls)
-        self.url = self._server.url
+        self.url = self.serve(self.answer, tls)
 
     def settings(self) -> dict[str, Any]:
         credentials = ("website_id", "identifier", "key", "signing_secret", "tier")
@@ -82,7 +80,7 @@ class FakeCrisp(FakePlatform):
 
     def shown(self) -> list[Shown]:
         with self.lock:
-            return [self._as_shown(message) for message in self._sent]
+            return [self._as_shown(message) for message in self._from_bot]
 
     def _as_shown(self, message: Json) -> Shown:
         content = message["content"]
@@ -96,9 +94,6 @@ class FakeCrisp(FakePlatform):
             message_id=str(message["fingerprint"]),
             raw=dict(message),
         )
-
-    def close(self) -> None:
-        self._server.close()
 
     # What people do.
 
@@ -129,10 +124,8 @@ class FakeCrisp(FakePlatform):
         return self.event("message:received", shown.raw, shown.raw["session_id"])
 
     def click(self, shown: Shown, label: str, *, sender: str | None = None) -> Delivery:
-        content = shown.raw["content"]
-        if label not in [button.label for button in shown.buttons]:
-            raise ValueError(f"The message has no button called {label!r}.")
-        choices = [each | {"selected": each["label"] == label} for each in content["choices"]]
+        content, pressed = shown.raw["content"], shown.button(label)
+        choices = [x | {"selected": x["label"] == pressed.label} for x in content["choices"]]
         data = {"fingerprint": shown.raw["fingerprint"], "content": content | {"choices": choices}}
         return self.event("message:updated", data, sender or shown.raw["session_id"])
 
@@ -225,7 +218,7 @@ class FakeCrisp(FakePlatform):
             raise ValueError("fingerprint should be a number")
         if (fault := self.faults()) in _FAULTS:
             return _failure(*_FAULTS[fault])
-        self._sent.append(message := self._record(session, body))
+        self._from_bot.append(message := self._record(session, body))
         return None if fault else _success({"fingerprint": message["fingerprint"]}, 202)
 
     def _edit(self, session: str, fingerprint: str, content: object) -> Response:

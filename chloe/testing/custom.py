@@ -1,11 +1,12 @@
-"""A stand-in for the platform behind any `define_channel` channel."""
+"""A stand-in for the platform behind any channel of your own."""
 
 import json
 import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from ..channels.custom import define_channel
+from ..channels.base import Channel
+from ..channels.custom import CustomChannel, define_channel
 from ..channels.webhook import same_secret
 from ..errors import OutcomeUnknown, Refused, TryAgain
 from ..events import Event
@@ -25,10 +26,17 @@ class FakeCustom(FakePlatform):
     def __init__(self) -> None:
         super().__init__()
         self._token = secrets.token_hex(16)
-        self._shown: list[Shown] = []
 
     def settings(self) -> dict[str, Any]:
         return {"verify": self._verify, "normalize": _event_in, "send": self._take}
+
+    def adopt(self, channel: Channel) -> Channel:
+        """A `Channel` subclass becomes a plain channel with its options, which hears messages."""
+        options: dict[str, Any] = {**channel.options, "secrets": channel.secrets}
+        if isinstance(channel, CustomChannel):
+            return self.channel(**options, max_length=channel.max_length)
+        kinds_unsaid = dict.fromkeys(("events", "respond_to", "on"))
+        return self.channel(**{"allow_from": self.people, **options, **kinds_unsaid})
 
     def message(
         self,
@@ -51,10 +59,6 @@ class FakeCustom(FakePlatform):
         address = f"{self.name}:{body['to']}"
         return Delivery(request=request, address=address, person=f"{self.name}:{sender}")
 
-    def shown(self) -> list[Shown]:
-        with self.lock:
-            return list(self._shown)
-
     def _verify(self, request: Request) -> bool:
         return same_secret(request.header("X-Token"), self._token)
 
@@ -62,8 +66,8 @@ class FakeCustom(FakePlatform):
         if (fault := self.faults()) in _FAULTS:
             raise _FAULTS[fault](f"the fake platform's planned {fault}")
         with self.lock:
-            id_ = str(len(self._shown) + 1)
-            self._shown.append(Shown(address=f"{self.name}:{target}", text=text, message_id=id_))
+            id_ = str(len(self.sent) + 1)
+            self.sent.append(Shown(address=f"{self.name}:{target}", text=text, message_id=id_))
         if fault:
             raise OutcomeUnknown("the fake platform hung up")
         return id_

@@ -1,9 +1,11 @@
 """What every fake platform offers, so that one kit and one contract suite drive them all."""
 
+import ssl
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, ClassVar, Literal, Self
 
 from attrs import evolve, field, frozen
@@ -11,6 +13,7 @@ from attrs import evolve, field, frozen
 from ..channels.base import Channel
 from ..messages import Attachment, Button, as_tuple
 from ..web import Request, Response
+from .server import LoopbackServer
 
 Fault = Literal["throttle", "error", "refuse", "drop"]
 """`throttle` and `error` (a 5xx) take nothing; `refuse` is final; `drop` takes the message and
@@ -41,6 +44,13 @@ class Shown:
     message_id: str = ""
     raw: Any = field(default=None, repr=False)
 
+    def button(self, label: str) -> Button:
+        """Raises `LookupError`, naming the labels that there are, if none has this one."""
+        buttons = {button.label: button for button in self.buttons}
+        if label not in buttons:
+            raise LookupError(f"The message has no button {label!r}. It has {list(buttons)}.")
+        return buttons[label]
+
 
 class FakePlatform(ABC):
     """A strict stand-in for a platform, on loopback. It refuses what the real one refuses."""
@@ -59,7 +69,19 @@ class FakePlatform(ABC):
         self.lock = threading.RLock()
         self.faults: Callable[[], Fault | None] = self._next_fault
         """Asked once for each call that would post a message. Replace it for random faults."""
+        self.sent: list[Shown] = []
+        """What `shown` lists, unless it is overridden for a platform where messages change."""
+        self.cleanup = ExitStack()
+        """What `close` undoes."""
         self._planned: deque[Fault] = deque()
+
+    def serve(
+        self, answer: Callable[[Request], Response | None], tls: ssl.SSLContext | None = None
+    ) -> str:
+        """Serves the platform's API until the fake closes, and returns its URL."""
+        server = LoopbackServer(answer, tls)
+        self.cleanup.callback(server.close)
+        return server.url
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
@@ -67,13 +89,13 @@ class FakePlatform(ABC):
 
     def channel(self, **options: Any) -> Channel:
         """A channel that talks to this fake."""
-        return self._serve(type(self).make_channel(**{**self.settings(), **options}))
+        return self._pair_with(type(self).make_channel(**{**self.settings(), **options}))
 
     def adopt(self, channel: Channel) -> Channel:
         """A copy of the app's own channel that talks to this fake."""
-        return self._serve(channel.remake(**self.settings()))
+        return self._pair_with(channel.remake(**self.settings()))
 
-    def _serve(self, channel: Channel) -> Channel:
+    def _pair_with(self, channel: Channel) -> Channel:
         self.name, self.path = channel.name, channel.path
         return channel
 
@@ -106,9 +128,10 @@ class FakePlatform(ABC):
     def deliver(self, delivery: Delivery) -> Response:
         return self.bot(delivery.request)
 
-    @abstractmethod
     def shown(self) -> list[Shown]:
         """Everything that the bot has said, oldest first."""
+        with self.lock:
+            return list(self.sent)
 
     def fail(self, fault: Fault, times: int = 1) -> None:
         """Makes the next calls that would post a message fail."""
@@ -120,4 +143,4 @@ class FakePlatform(ABC):
 
     def close(self) -> None:
         """Stops the fake's servers."""
-        return
+        self.cleanup.close()

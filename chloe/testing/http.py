@@ -114,5 +114,6 @@ class FakeApi(FakeHttp):
         return {"pictures": encoded}
 
     def click(self, shown: Shown, label: str, *, sender: str | None = None) -> Delivery:
-        sends = next(button.sends for button in shown.buttons if button.label == label)
-        return self.message(sends, chat=sender or shown.address.partition(":")[2])
+        return self.message(
+            shown.button(label).sends, chat=sender or shown.address.partition(":")[2]
+        )

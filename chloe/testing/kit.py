@@ -145,6 +145,8 @@ class Kit:
         fakes = fakes or {}
         if unknown := sorted(fakes.keys() - bot.channels.keys()):
             raise ValueError(f"fakes names {unknown}. The channels are {list(bot.channels)}.")
+        if bot.runtime.worker.started:  # It would go on talking to the real platforms.
+            bot.close()
         agent = _with_model(bot.agent, model) if model else bot.agent
         channels = [self._on_fake(c, fakes.get(name), model) for name, c in bot.channels.items()]
         for own in (bot, *bot.channels.values()):
@@ -159,7 +161,7 @@ class Kit:
         if kind is None and channel.made_by not in FAKES:
             raise ValueError(
                 f"There is no fake for the channel {channel.name!r}. "
-                f"Pass fakes={{{channel.name!r}: YourFake}}."
+                f"Pass fakes={{{channel.name!r}: YourFake}}, or FakeCustom for a plain stand-in."
             )
         own_model = channel.options.get("model")
         if model and isinstance(own_model, Model):

@@ -43,7 +43,7 @@ class FakeWeb(FakePlatform):
     def adopt(self, channel: Channel) -> Channel:
         """Keeps the app's own origins, so that a test may also post as one of its pages."""
         origins = [ORIGIN, *getattr(channel, "origins", ())]
-        return self._serve(channel.remake(**self.settings() | {"origins": origins}))
+        return self._pair_with(channel.remake(**self.settings() | {"origins": origins}))
 
     def visitor(self, sender: str | None = None) -> str:
         """A sender's id. From now on, `shown` includes what is said to them."""
@@ -86,8 +86,7 @@ class FakeWeb(FakePlatform):
         return self._delivery(chat or sender, text=text, pictures=pictures)
 
     def click(self, shown: Shown, label: str, *, sender: str | None = None) -> Delivery:
-        sends = {button.label: button.sends for button in shown.buttons}[label]
-        owner = shown.address.partition(":")[2]
+        sends, owner = shown.button(label).sends, shown.address.partition(":")[2]
         return self._delivery(sender or owner, text=sends, button=shown.message_id)
 
     def _delivery(self, sender: str | None, **body: Any) -> Delivery:

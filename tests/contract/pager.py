@@ -9,7 +9,7 @@ import chloe
 from chloe.channels import define_channel, try_parse_json
 from chloe.channels.base import channel_function
 from chloe.channels.webhook import same_secret
-from chloe.testing import Delivery, FakePlatform, LoopbackServer, Shown
+from chloe.testing import Delivery, FakePlatform, Shown
 
 LONGEST = 500
 STATUSES = {"throttle": 429, "error": 502, "refuse": 403}
@@ -44,11 +44,10 @@ class FakePager(FakePlatform):
 
     def __init__(self):
         super().__init__()
-        self.pages = []
-        self.server = LoopbackServer(self.answer)
+        self.url = self.serve(self.answer)
 
     def settings(self):
-        return {"token": self.token, "api": self.server.url}
+        return {"token": self.token, "api": self.url}
 
     def message(self, text, *, sender=None, chat=None, files=()):
         sender = sender or self.people[0]
@@ -66,11 +65,5 @@ class FakePager(FakePlatform):
             return chloe.Response(400)
         if (fault := self.faults()) in STATUSES:
             return chloe.Response(STATUSES[fault])
-        self.pages.append(Shown(address=f"{self.name}:{page['to']}", text=page["text"]))
+        self.sent.append(Shown(address=f"{self.name}:{page['to']}", text=page["text"]))
         return None if fault else chloe.Response()
-
-    def shown(self):
-        return list(self.pages)
-
-    def close(self):
-        self.server.close()

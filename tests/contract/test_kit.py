@@ -6,7 +6,7 @@ import pytest
 
 import chloe
 from chloe.channels import Channel, define_channel, slack_channel, web_channel, whatsapp_channel
-from chloe.testing import Kit, ScriptedModel, call, eventually
+from chloe.testing import Kit, ScriptedModel, Shown, call, eventually
 from chloe.testing.custom import FakeCustom
 from tests.contract.pager import FakePager, pager_channel
 
@@ -176,3 +176,18 @@ def test_an_adopted_chat_box_keeps_its_own_origins(kit, tmp_path):
     assert preflight("http://localhost:5000").status == 204
     assert preflight("https://other.example").status == 403
     assert "Heard hi" in kit.say("hi")[0].text
+
+
+def test_adopting_stops_a_bot_that_is_working(tmp_path):
+    with chloe.Bot(echo, store=f"sqlite:///{tmp_path}/own.db", channels=[helpdesk()]) as bot:
+        worker = bot.runtime.worker
+        with Kit() as kit:
+            kit.adopt(bot)
+            assert worker.stopping.is_set()
+            assert kit.say("hi")[0].text == "Heard hi"
+
+
+def test_a_wrong_label_is_answered_with_the_right_ones():
+    shown = Shown(address="a:b", text="Pick", buttons=[chloe.Button("Tea", "tea")])
+    with pytest.raises(LookupError, match=r"no button 'Coffee'. It has \['Tea'\]"):
+        shown.button("Coffee")

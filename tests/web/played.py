@@ -5,6 +5,7 @@ import os
 import chloe
 from chloe import channels
 from chloe.testing import ScriptedModel, call
+from tests.contract.pager import pager_channel
 
 
 def think(prompt):
@@ -22,6 +23,11 @@ agent = chloe.Agent("Acme Support", model=model)
 def refund(order: str, cents: int) -> str:
     """Refund an order."""
     return f"order {order} is refunded"
+
+
+class Beeper(channels.Channel):
+    kinds = ("beep",)
+    handle = render = send = None
 
 
 UNUSED = "http://127.0.0.1:9"
@@ -52,5 +58,7 @@ bot = chloe.Bot(
         ),
         channels.http_channel(token="a-token-for-http-callers"),
         channels.api_channel(token="a-token-for-api-callers"),
+        pager_channel(token="t", api=UNUSED, allow_from=["100"]),
+        Beeper({"name": "beeper"}, {"respond_to": ["beep"]}),
     ],
 )

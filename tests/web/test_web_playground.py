@@ -32,7 +32,8 @@ def choose(page, channel):
 
 def test_every_channel_answers_and_shows_what_it_would_be_sent(page, playground):
     page.goto(playground.url)
-    for channel in ("web", "slack", "telegram", "whatsapp", "crisp", "email", "http", "api"):
+    built_in = ("web", "slack", "telegram", "whatsapp", "crisp", "email", "http", "api")
+    for channel in (*built_in, "pager", "beeper"):
         choose(page, channel)
         say(page, f"hi on {channel}")
         expect(page.get_by_role("log")).to_contain_text("Hello!")

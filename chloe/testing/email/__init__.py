@@ -38,12 +38,12 @@ class FakeEmail(FakePlatform):
     people = ("first@example.com", "second@example.com", "third@example.org")
     address = "agent@example.net"
 
-    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(self, *, tls: ssl.SSLContext | None = None) -> None:
         super().__init__()
         self._key = import_extra("nacl.signing", "email").SigningKey.generate()
         self._token = secrets.token_hex(16)
         self._smtp = LoopbackSmtp(self.address, secrets.token_hex(16), self._take, tls)
-        self._shown: list[Shown] = []
+        self.cleanup.callback(self._smtp.close)
         self._conversation_of: dict[str, str] = {}
         self._latest: dict[str, dict[str, str]] = {}
         """For each person and each conversation, the headers of a reply to its latest mail."""
@@ -139,13 +139,6 @@ class FakeEmail(FakePlatform):
             person=f"{self.name}:{sender}",
         )
 
-    def shown(self) -> list[Shown]:
-        with self.lock:
-            return list(self._shown)
-
-    def close(self) -> None:
-        self._smtp.close()
-
     def _publish(self, domain: str) -> None:
         public = base64.b64encode(bytes(self._key.verify_key)).decode()
         self.keys[f"{_SELECTOR}._domainkey.{domain}"] = f"v=DKIM1; k=ed25519; p={public}"
@@ -171,7 +164,7 @@ class FakeEmail(FakePlatform):
         if fault in _FAULTS:
             return _FAULTS[fault]
         with self.lock:
-            self._shown.append(_as_shown(mail, f"{self.name}:{self._file(raw, to)}"))
+            self.sent.append(_as_shown(mail, f"{self.name}:{self._file(raw, to)}"))
         return None if fault == "drop" else "250 2.0.0 Queued"
 
 

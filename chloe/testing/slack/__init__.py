@@ -37,12 +37,12 @@ class FakeSlack(FakePlatform):
     team_id = TEAM
     app_token = APP_TOKEN
 
-    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(self, *, tls: ssl.SSLContext | None = None) -> None:
         super().__init__()
         self.name, self.path, self.now = "slack", "/channels/slack", time.time
         self.api = SlackApi(self, tls)
         self.workspace = self.api.workspace
-        self.url = f"{self.api.server.url}/api"
+        self.url = f"{self.api.url}/api"
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -53,9 +53,6 @@ class FakeSlack(FakePlatform):
             "bot_user_id": None,
             "api": self.url,
         }
-
-    def close(self) -> None:
-        self.api.close()
 
     # What people do.
 
@@ -162,7 +159,7 @@ class FakeSlack(FakePlatform):
         place, (command, _, rest) = self._place(chat, user), text.partition(" ")
         with self.lock:
             self.api.commands.append((place.channel, user))
-            response_url = f"{self.api.server.url}/commands/{len(self.api.commands) - 1}"
+            response_url = f"{self.api.url}/commands/{len(self.api.commands) - 1}"
         form = {
             "command": command,
             "text": escape(rest),

@@ -14,7 +14,6 @@ from ...channels.webhook import try_parse_json
 from ...messages import Attachment
 from ...web import Request, Response
 from ..fake import FakePlatform, Fault
-from ..server import LoopbackServer
 from .rules import (
     HISTORY_SCOPES,
     METHODS,
@@ -47,9 +46,9 @@ class Call:
 class SlackApi:
     def __init__(self, platform: FakePlatform, tls: ssl.SSLContext | None) -> None:
         self._platform = platform
-        self.server = LoopbackServer(self._answer, tls)
-        self.workspace = SlackWorkspace(self.server.url, lambda: platform.now())
-        self.socket: SocketServer | None = None
+        self.url = platform.serve(self._answer, tls)
+        self.workspace = SlackWorkspace(self.url, lambda: platform.now())
+        self._socket: SocketServer | None = None
         self.tokens = {BOT_TOKEN: TEAM}
         self.scopes = set(SCOPES)
         self.per_minute = {name: m.per_minute for name, m in METHODS.items() if m.per_minute}
@@ -134,8 +133,10 @@ class SlackApi:
 
     def sockets(self) -> SocketServer:
         with self._platform.lock:
-            self.socket = self.socket or SocketServer()
-            return self.socket
+            if self._socket is None:
+                self._socket = SocketServer()
+                self._platform.cleanup.callback(self._socket.close)
+            return self._socket
 
     def _download(self, request: Request, file_id: str) -> Response:
         if _bearer(request) not in self.tokens or "files:read" not in self.scopes:
@@ -159,11 +160,6 @@ class SlackApi:
         only_for = None if content.get("response_type") == "in_channel" else user
         self.workspace.add(channel=channel, only_for=only_for).write(content)
         return Response.of_text("ok")
-
-    def close(self) -> None:
-        self.server.close()
-        if self.socket:
-            self.socket.close()
 
 
 def _bearer(request: Request) -> str:

@@ -9,14 +9,17 @@ import secrets
 import socket
 import struct
 import threading
-from io import BufferedReader
+from io import BufferedIOBase
+from socketserver import StreamRequestHandler
 from typing import Any
+
+from ..server import Loopback
 
 _HANDSHAKE_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 _TEXT, _CLOSE, _PING, _PONG = 1, 8, 9, 10
 
 
-class SocketServer:
+class SocketServer(Loopback):
     """Sends envelopes to the newest connection, and to each new one those not acknowledged."""
 
     def __init__(self) -> None:
@@ -27,8 +30,7 @@ class SocketServer:
         self._open: list[socket.socket] = []
         self._tickets: set[str] = set()
         self._lock = threading.RLock()
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        threading.Thread(target=self._accept, name="chloe-fake", daemon=True).start()
+        super().__init__(_Session, tls=None)
 
     @property
     def connected(self) -> bool:
@@ -38,7 +40,7 @@ class SocketServer:
         """An address that is good for one connection."""
         path = f"/link/?ticket={secrets.token_hex(8)}"
         self._tickets.add(path)
-        return f"ws://127.0.0.1:{self._listener.getsockname()[1]}{path}"
+        return f"ws://127.0.0.1:{self.server_address[1]}{path}"
 
     def push(self, kind: str, payload: Any) -> str:
         envelope_id = secrets.token_hex(8)
@@ -77,27 +79,17 @@ class SocketServer:
                 connection.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
+        super().close()
         self.hang_up()
 
-    def _accept(self) -> None:
-        with contextlib.suppress(OSError):
-            while True:
-                connection, _ = self._listener.accept()
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-                threading.Thread(target=self._serve, args=[connection], daemon=True).start()
+    def attend(self, connection: socket.socket, stream: BufferedIOBase) -> None:
+        with contextlib.suppress(OSError, struct.error):
+            if self._shake_hands(connection, stream):
+                self._converse(connection, stream)
+        with self._lock, contextlib.suppress(ValueError):
+            self._open.remove(connection)
 
-    def _serve(self, connection: socket.socket) -> None:
-        with connection, connection.makefile("rb") as stream:
-            with contextlib.suppress(OSError, struct.error):
-                if self._shake_hands(connection, stream):
-                    self._converse(connection, stream)
-            with self._lock, contextlib.suppress(ValueError):
-                self._open.remove(connection)
-
-    def _shake_hands(self, connection: socket.socket, stream: BufferedReader) -> bool:
+    def _shake_hands(self, connection: socket.socket, stream: BufferedIOBase) -> bool:
         path = stream.readline().decode().partition(" ")[2].partition(" ")[0]
         key = http.client.parse_headers(stream).get("Sec-WebSocket-Key")
         if not key or path not in self._tickets:
@@ -111,7 +103,7 @@ class SocketServer:
         )
         return True
 
-    def _converse(self, connection: socket.socket, stream: BufferedReader) -> None:
+    def _converse(self, connection: socket.socket, stream: BufferedIOBase) -> None:
         with self._lock:
             self._open.append(connection)
             self.connections += 1
@@ -137,7 +129,15 @@ class SocketServer:
             connection.sendall(bytes([0x80 | opcode]) + length + data)
 
 
-def _read_frame(stream: BufferedReader) -> tuple[int, bytes]:
+class _Session(StreamRequestHandler):
+    disable_nagle_algorithm = True
+    server: SocketServer
+
+    def handle(self) -> None:
+        self.server.attend(self.connection, self.rfile)
+
+
+def _read_frame(stream: BufferedIOBase) -> tuple[int, bytes]:
     first, second = struct.unpack("BB", stream.read(2))
     if not second & 0x80:  # A client must mask what it sends.
         return _CLOSE, b""

@@ -122,8 +122,7 @@ class SlackWorkspace:
         if not arguments["channel"].startswith("D"):
             for name in ("recipient_user_id", "recipient_team_id"):
                 need(isinstance(arguments.get(name), str), f"missing_{name}")
-        trial = Message(channel="", ts="")
-        self._extend(trial, arguments)
+        self._extend(Message(channel="", ts=""), arguments)  # A refusal must leave no message.
         message = self._add_reply(arguments["channel"], arguments)
         message.streaming_until = self.now() + rules.STREAM_SECONDS
         self._extend(message, arguments)

@@ -20,7 +20,6 @@ from ...text.unicode import utf16_length
 from ...web import Request, Response
 from ..fake import Delivery, FakePlatform, Shown
 from ..multipart import multipart_fields
-from ..server import LoopbackServer
 from .api import BOT, BotApi, Failure, Json, Posted
 from .markup import BadRequest
 from .schema import mistakes
@@ -64,8 +63,7 @@ class FakeTelegram(FakePlatform):
         self.violations: list[str] = []
         self._failures: dict[str, deque[Failure]] = defaultdict(deque)
         self._update_ids = itertools.count(1)
-        self._server = LoopbackServer(self.answer, tls)
-        self.url = self._server.url
+        self.url = self.serve(self.answer, tls)
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -78,7 +76,7 @@ class FakeTelegram(FakePlatform):
         }
 
     def close(self) -> None:
-        self._server.close()
+        super().close()
         with self.lock:
             self.state.poller = None
             self.state.changed.notify_all()
@@ -125,7 +123,7 @@ class FakeTelegram(FakePlatform):
             "from": self._user(sender),
             "message": shown.raw,
             "chat_instance": "1",
-            "data": {button.label: button.sends for button in shown.buttons}[label],
+            "data": shown.button(label).sends,
         }
         self.state.presses[press["id"]] = press
         return self.update(callback_query=press)

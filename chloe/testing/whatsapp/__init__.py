@@ -16,7 +16,6 @@ from ...messages import Attachment
 from ...web import Request, Response
 from ..fake import Delivery, FakePlatform, Shown
 from ..multipart import multipart_fields
-from ..server import LoopbackServer
 from .rules import MEDIA, check_interactive, check_markup, check_text
 
 Json = dict[str, Any]
@@ -61,24 +60,15 @@ class FakeWhatsApp(FakePlatform):
         self.media: dict[str, Attachment] = {}
         self.media_url: str | None = None
         """Replaces the address that files are said to be at."""
-        self._shown: list[Shown] = []
         self._wrote_at: dict[str, float] = {}
         self._inbound: set[str] = set()
         self._ids = itertools.count(1)
-        self._server = LoopbackServer(self.answer, tls)
-        self.url = self._server.url
+        self.url = self.serve(self.answer, tls)
 
     def settings(self) -> dict[str, Any]:
         credentials = ("phone_number_id", "token", "app_secret", "verify_token")
         unset = dict.fromkeys(("post_box", "post_box_key", "public_url"))
         return {name: getattr(self, name) for name in credentials} | unset | {"api": self.url}
-
-    def shown(self) -> list[Shown]:
-        with self.lock:
-            return list(self._shown)
-
-    def close(self) -> None:
-        self._server.close()
 
     # What people do.
 
@@ -103,9 +93,8 @@ class FakeWhatsApp(FakePlatform):
         return self.inbound(content | fields, sender)
 
     def click(self, shown: Shown, label: str, *, sender: str | None = None) -> Delivery:
-        [button] = [button for button in shown.buttons if button.label == label]
         type_ = f"{shown.raw['interactive']['type']}_reply"
-        interactive = {"type": type_, type_: {"id": button.sends, "title": label}}
+        interactive = {"type": type_, type_: {"id": shown.button(label).sends, "title": label}}
         context = {"from": self.business_number, "id": shown.message_id}
         content = {"type": "interactive", "interactive": interactive, "context": context}
         return self.inbound(content, sender or shown.address.partition(":")[2])
@@ -227,7 +216,7 @@ class FakeWhatsApp(FakePlatform):
             raise _Refusal(*_FAULTS[fault])
         wrote_at = self._windows().get(self._key(to), float("-inf"))
         if body["type"] == "template" or self.now() - wrote_at < _WINDOW:
-            self._shown.append(shown)
+            self.sent.append(shown)
         elif self.fails_late:
             self.failures.append(self.status(shown, "failed", _CLOSED))
         else:
