@@ -31,5 +31,6 @@ class Wording:
     model_now: str = "This conversation uses {model}."
     model_choices: str = "To change it, send /model and one of: {models}"
     model_fixed: str = "There is no choice of model here."
+    file_not_sent: str = "({name} cannot be sent in this chat.)"
     job_done: str = "Done."
     job_usage: str = "Usage: {usage}"

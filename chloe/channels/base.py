@@ -2,16 +2,17 @@
 
 import functools
 import inspect
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypeVar
 
 from attrs import field, frozen
 
 from ..agent.model import Entry
-from ..errors import FileRefused, TryAgain, Unavailable
+from ..errors import FileRefused, OutcomeUnknown, TryAgain, Unavailable
 from ..events import Event, FileRef, Parcel, Piece, Reply, Sent
 from ..messages import Rules, ToolUse, as_tuple
 from ..web import Request, Response
@@ -94,6 +95,8 @@ class Channel(ABC):
     """For how many seconds the platform may deliver an event again."""
     buttons = False
     """Whether `render` shows `Reply.buttons`. If not, the choices are written into the text."""
+    file_sizes = range(sys.maxsize)
+    """The sizes, in bytes, of the files that `render` takes. Others are named in the text."""
     confirms_clicks = False
     """Whether every press of a question's button gets a `Reply`, even with nothing to say."""
     notes = False
@@ -108,8 +111,8 @@ class Channel(ABC):
     """Whether a question asked here reaches somebody who can answer it."""
     strict_tools = True
     """Whether an unknown name in `tools` is an error, instead of being logged and left out."""
-    listens: Literal["once", "everywhere"] | None = None
-    """Runs `listen` in one process at a time, or in every working process."""
+    listens = False
+    """Whether to run `listen`, which one process at a time does."""
     secrets: Collection[str] = ()
     """Credentials to strike from logs, reports and the store."""
     made_by = ""
@@ -225,7 +228,10 @@ class Channel(ABC):
         return None
 
     def settle(self, parcel: Parcel, message_id: str | None, outcome: str) -> None:
-        """Replaces the buttons of a question's last piece with `outcome`. Raises as `send` does."""
+        """Replaces the buttons of a question's last piece with `outcome`. Raises as `send` does.
+
+        The parcel's target is where that piece landed, by `Sent.target`.
+        """
         return
 
     # For the app.
@@ -261,10 +267,10 @@ class Channel(ABC):
 
 @contextmanager
 def before_sending() -> Iterator[None]:
-    """For a `send` that first uses the store. If that fails, nothing has been sent."""
+    """For the steps of a `send` that show nothing, or nothing twice, so may always be retried."""
     try:
         yield
-    except Unavailable as error:
+    except (Unavailable, OutcomeUnknown) as error:
         raise TryAgain(str(error)) from None
 
 

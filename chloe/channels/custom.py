@@ -61,6 +61,7 @@ def define_channel(
 
 
 class CustomChannel(Channel):
+    file_sizes = range(0)
     verify: Callable[[Request], object]
     normalize: Normalize
     post_piece: Callable[[str, str], object]
@@ -98,8 +99,7 @@ class CustomChannel(Channel):
         return Response()
 
     def render(self, reply: Reply) -> Sequence[Piece]:
-        lost = "".join(f"\n\n(A file could not be sent here: {file.name})" for file in reply.files)
-        return [{"text": text} for text in in_pieces(reply.text + lost, self.max_length)]
+        return [{"text": text} for text in in_pieces(reply.text, self.max_length)]
 
     def send(self, parcel: Parcel) -> Sent:
         try:

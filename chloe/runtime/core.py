@@ -109,9 +109,7 @@ class Runtime(ForkAware):
             if self.worker.started or self.inline or not self.threads:
                 return
             self._not_listening = [] if self.accept_only else list(self.hosts.values())
-            sole = [
-                f"{LISTEN}:{h.name}" for h in self._not_listening if h.channel.listens == "once"
-            ]
+            sole = [f"{LISTEN}:{h.name}" for h in self._not_listening if h.channel.listens]
             self.worker.start(
                 [*([] if self.accept_only or self.nudge else self.worker.pools), *sole]
             )

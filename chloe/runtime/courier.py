@@ -11,6 +11,7 @@ from ..agent.history import Exchange
 from ..agent.questions import Question
 from ..events import Event, Parcel, Piece, Reply
 from ..store.change import Item
+from ..text.markdown import escape
 from .inbox import LONGEST_ID
 from .work import EXPIRE, PIECE, RESUME, SEND, SETTLE, TIMER, TURN, lane
 
@@ -67,6 +68,8 @@ class Courier:
         renderer = self._hosts[channel].channel
         if reply.buttons and not renderer.buttons:
             reply = evolve(reply, buttons=())
+        if reply.files:
+            reply = _within_file_sizes(self._hosts[channel], reply)
         pieces = renderer.render(reply)
         return self.wrap(channel, reply.target, pieces, reply.run_id, person, question, exchange)
 
@@ -117,3 +120,10 @@ class Courier:
             Item(lane(TURN, question.address), RESUME, "", question.run_id, question.requester),
             Item(lane(SEND, question.asked_at), SETTLE, question.id, question.run_id),
         ]
+
+
+def _within_file_sizes(host: "Host", reply: Reply) -> Reply:
+    sizes, remark = host.channel.file_sizes, host.agent.wording.file_not_sent
+    left_out = [remark.format(name=escape(x.name)) for x in reply.files if len(x.data) not in sizes]
+    text = "\n\n".join(filter(None, [reply.text, *left_out]))
+    return evolve(reply, text=text, files=[x for x in reply.files if len(x.data) in sizes])

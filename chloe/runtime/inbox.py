@@ -31,14 +31,16 @@ def run_id_of(channel: str, event_id: str) -> str:
     return codec.digest(channel, event_id)
 
 
-def accept(host: "Host", events: Sequence[Event], writes: Sequence[Write]) -> list[str]:
+def accept(
+    host: "Host", events: Sequence[Event], writes: Sequence[Write], one_queue: bool
+) -> list[str]:
     """Stores the events that somebody wants, each once, and returns every event's run id."""
     taken = [(e, change) for e in events if (change := _storing(host, e))]
     changes = [change for _, change in taken] + ([Change(writes=writes)] if writes else [])
     if taken:
         # A stop or an answer must get through to the very conversation that is full.
         usual = [c.receipt.address for e, c in taken if c.receipt and not _is_urgent(e)]
-        host.backlog.admit(len(taken), usual)
+        host.backlog.admit(len(taken), () if one_queue else usual)
     if changes:
         host.store.commit(*changes)
     for event, change in taken:

@@ -1,4 +1,4 @@
-"""Keeping a channel's `listen` running: in one process at a time, or in every one."""
+"""Keeping a channel's `listen` running, in one process at a time."""
 
 import threading
 import time
@@ -16,10 +16,7 @@ _LONGEST_PAUSE = 30.0
 
 
 def begin(host: "Host") -> None:
-    worker = host.runtime.worker
-    if host.channel.listens == "everywhere":
-        worker.helpers.submit(_listen, host, worker.stopping)
-    elif host.channel.listens == "once":
+    if host.channel.listens:
         name = lane(LISTEN, f"{host.name}:")
         host.store.commit(Change(guard=lanes.is_empty(name), items=[Item(name, LISTEN)]))
 

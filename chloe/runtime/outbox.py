@@ -13,9 +13,9 @@ from ..errors import OutcomeUnknown, Refused, TryAgain, Unavailable
 from ..events import Parcel, Sent
 from ..reporting import describe, log
 from ..store import conversation, failures, questions
-from ..store.change import Change, Write
+from ..store.change import Change, Item, Queued
 from .courier import Outgoing
-from .work import PIECE, Task
+from .work import PIECE, TIMER, Task, backoff, lane
 
 if TYPE_CHECKING:
     from .host import Host
@@ -32,27 +32,31 @@ def send(host: "Host", task: Task) -> None:
 def settle(host: "Host", task: Task) -> None:
     """Shows a question's outcome on its prompt, which went ahead of this in the same lane."""
     stored = questions.by_id(host.store, task.item.payload)
-
-    def show() -> list[Write]:
-        if stored and stored.prompt and stored.verdict:
-            question, verdict = (
-                codec.load(stored.question, Question),
-                codec.load(stored.verdict, Verdict),
-            )
-            outcome = asking.outcome(question, verdict, host.agent.wording)
-            host.channel.settle(
-                codec.load(stored.prompt, Parcel), stored.message_id or None, outcome
-            )
-        return []
-
-    _attempt(host, task, show)
+    _attempt(host, task, lambda: _settling(host, task.item, stored))
 
 
-def _attempt(host: "Host", task: Task, call: Callable[[], list[Write]]) -> None:
+def _settling(host: "Host", item: Queued, stored: questions.Stored | None) -> Change:
+    if not (stored and stored.prompt and stored.verdict):
+        return Change()
+    question, verdict = codec.load(stored.question, Question), codec.load(stored.verdict, Verdict)
+    outcome = asking.outcome(question, verdict, host.agent.wording)
+    try:
+        host.channel.settle(codec.load(stored.prompt, Parcel), stored.message_id or None, outcome)
+    except TryAgain as error:
+        aside = lane(TIMER, item.address)
+        if item.lane == aside:
+            raise
+        # Edits are throttled apart from new messages, so it waits where it holds up no reply.
+        delay = min(max(error.after, backoff(0)), LONGEST_WAIT)
+        return Change(items=[Item(aside, item.kind, item.payload, item.run_id, delay=delay)])
+    return Change()
+
+
+def _attempt(host: "Host", task: Task, call: Callable[[], Change]) -> None:
     task.confirm()
     timeout = send_timeout.set(host.settings.send_timeout)
     try:
-        writes = call()
+        change = call()
     except TryAgain as error:
         if host.store.database.now() - task.item.at > GIVE_UP_SECONDS:
             give_up(host, task, "send_expired", f"Three days of retries ended with: {error}")
@@ -67,23 +71,24 @@ def _attempt(host: "Host", task: Task, call: Callable[[], list[Write]]) -> None:
         log.warning("Run %s may have sent: %s", task.item.run_id, host.redact(str(error)))
         task.postpone(interrupted=True)
     else:
-        task.finish(Change(writes=writes))
+        task.finish(change)
     finally:
         send_timeout.reset(timeout)
 
 
-def _noting(host: "Host", task: Task, outgoing: Outgoing, sent: Sent | None) -> list[Write]:
+def _noting(host: "Host", task: Task, outgoing: Outgoing, sent: Sent | None) -> Change:
     sent, writes = sent or Sent(), []
-    address = f"{host.name}:{sent.target or outgoing.parcel.target}"
+    target = sent.target or outgoing.parcel.target
+    address = f"{host.name}:{target}"
     if outgoing.question:
-        prompt = codec.dump(_without_secret(outgoing.parcel))
+        prompt = codec.dump(evolve(_without_secret(outgoing.parcel), target=target))
         writes.append(questions.shown(outgoing.question, address, sent.message_id or "", prompt))
     if outgoing.exchange and address != task.item.address:
         exchange, until = codec.dump(outgoing.exchange), host.history_until()
         writes.append(
             conversation.remember(address, exchange, person="", private=False, until=until)
         )
-    return writes
+    return Change(writes=writes)
 
 
 def _without_secret(parcel: Parcel) -> Parcel:

@@ -5,7 +5,7 @@
 | side   | event                     | clicks, stops and observers do not wait for a turn |
 | turn   | message, screened, resume | one turn at a time per conversation                |
 | send   | piece, settle             | replies stay in order, and hold no turn up         |
-| timer  | expire                    | one per question, due at its deadline              |
+| timer  | expire, settle            | a deadline or a throttled edit holds no reply up   |
 | listen | listen                    | one process at a time polls a platform             |
 """
 

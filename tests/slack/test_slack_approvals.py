@@ -84,6 +84,19 @@ def test_a_manager_decides_elsewhere(kit, slack, ask, refunds, at):
     assert (refunds, as_it_stands(slack, prompt).buttons, kit.problems) == (["1"], (), [])
 
 
+def test_a_throttled_edit_of_the_prompt_holds_up_no_reply(kit, slack, ask):
+    prompt = ask()
+    slack.fail_call("chat.update", "ratelimited", "ratelimited")
+
+    assert [each.text for each in kit.click(prompt, "Approve")] == ["Settled."]
+    assert kit.advance(1) == []
+    kit.restart()
+    (settled,) = kit.advance(1)
+
+    assert (settled.buttons, kit.problems) == ((), [])
+    assert "Approved by" in settled.text
+
+
 def test_an_outsider_cannot_press_for_a_member(slack, ask, refunds, tell):
     prompt = ask()
     tell(slack.click(prompt, "Approve", sender="U0BOB", sender_team="T0OTHER"))

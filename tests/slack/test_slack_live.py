@@ -102,7 +102,7 @@ def test_nothing_is_acknowledged_until_it_is_stored(fake, connect, socket, monke
     host, refused = connect().host, threading.Event()
     accept = type(host).accept
 
-    def full(self, events):
+    def full(self, events, **options):
         refused.set()
         raise Unavailable("the disk is full")
 

@@ -4,8 +4,6 @@ import pytest
 
 import chloe
 from chloe import Attachment
-from chloe.channels.telegram.render import render
-from chloe.events import Parcel, Reply
 from chloe.testing.telegram.api import BOT
 
 FORUM = "-1001000000000"
@@ -152,18 +150,16 @@ def test_a_file_past_telegrams_limit_becomes_a_note(kit, telegram, start, reader
     assert "20 MB" in turns[0].notes[0]
 
 
-def test_files_go_out_as_photos_or_documents(telegram, start):
-    channel = start()
+def test_files_go_out_as_photos_or_documents(kit, telegram, start):
+    start()
     files = [
         PHOTO,
         Attachment("broken.png", "image/png", b"no picture"),
         Attachment('prix "été".pdf', "application/pdf", bytes(range(256))),
         Attachment("<empty>.txt", "text/plain", b""),
     ]
-    for piece in render(Reply(target="5", text="Here.", files=files)):
-        channel.send(Parcel(target="5", piece=piece, key="k"))
-    text, *uploads, note = telegram.shown()
-    assert text.text == "Here."
+    kit.bot.post("telegram:5", "Here.", files=files)
+    text, *uploads = kit.work()
+    assert text.raw["text"] == "Here.\n\n(<empty>.txt cannot be sent in this chat.)"
     assert [shown.files[0].data for shown in uploads] == [file.data for file in files[:3]]
     assert ["photo" in shown.raw for shown in uploads] == [True, False, False]
-    assert note.raw["text"] == "<empty>.txt was not sent: it is empty."

@@ -8,6 +8,7 @@ import pytest
 
 import chloe
 from chloe.errors import Unavailable
+from chloe.store.change import Change, Item
 from chloe.testing import eventually
 from chloe.testing.server import LoopbackServer
 from tests.support.processes import Process, wait_until
@@ -92,11 +93,11 @@ def test_an_update_is_confirmed_only_once_stored_and_is_answered_once(
     channel = start(mode="polling")
     accept = channel.host.accept
 
-    def refuse(events):
+    def refuse(events, **options):
         raise Unavailable("the disk is full")
 
-    def store_and_die(events):
-        accept(events)
+    def store_and_die(events, **options):
+        accept(events, **options)
         raise Unavailable("killed before the next poll")
 
     telegram.hold(telegram.message("hi"))
@@ -106,6 +107,19 @@ def test_an_update_is_confirmed_only_once_stored_and_is_answered_once(
             channel.listen(threading.Event())
         assert len(telegram.state.pending) == 1
     assert [shown.text for shown in kit.advance(2)] == ["heard hi"]
+
+
+def test_a_chat_with_a_full_backlog_holds_up_no_other_and_loses_nothing(kit, telegram, echo):
+    full, other, _ = telegram.people
+    channel = telegram.channel(allow_from=telegram.people, stack_within=0)
+    bot = kit.start(echo, channel, max_backlog=5000)
+    bot.runtime.store.commit(Change(items=[Item(f"turn:telegram:{full}", "void")] * 1000))
+    first, second = telegram.message("one", sender=full), telegram.message("two", sender=other)
+
+    assert telegram.deliver(first).status == 503  # A webhook's retry holds up that chat alone.
+    channel.feed([json.loads(each.request.body) for each in (first, second)])
+
+    assert sorted(shown.text for shown in kit.work()) == ["heard one", "heard two"]
 
 
 @pytest.mark.servers

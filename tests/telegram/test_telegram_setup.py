@@ -32,7 +32,7 @@ def test_a_mistake_fails_at_construction(options, advice, monkeypatch):
 def test_by_default_it_polls_in_one_process_with_the_token_from_the_environment(monkeypatch):
     monkeypatch.setenv("TELEGRAM_BOT_TOKEN", " 1:abc\n")
     channel = telegram_channel(allow_from=[5, " 6 "])
-    assert (channel.mode, channel.listens, channel.listed) == ("polling", "once", {"5", "6"})
+    assert (channel.mode, channel.listens, channel.listed) == ("polling", True, {"5", "6"})
     assert "1:abc" in channel.secrets
 
 

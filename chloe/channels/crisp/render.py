@@ -2,13 +2,11 @@
 
 from ...events import Piece, Reply
 from ...text.dialects import crisp
-from ...text.markdown import escape
 from ..base import CHOOSE
 
 
 def render(reply: Reply, limit: int) -> list[Piece]:
-    remarks = [f"({escape(file.name)} cannot be sent in this chat.)" for file in reply.files]
-    texts = crisp.pieces("\n\n".join([reply.text, *remarks]), limit)
+    texts = crisp.pieces(reply.text, limit)
     pieces: list[Piece] = [{"type": "text", "content": text} for text in texts]
     if reply.buttons:
         choices = [{"value": b.sends, "label": b.label, "selected": False} for b in reply.buttons]

@@ -1,6 +1,5 @@
 """The Slack channel: the pure parts, the client and the runtime, wired together."""
 
-import contextlib
 import functools
 import threading
 from collections import deque
@@ -99,6 +98,7 @@ class SlackChannel(Channel):
     kinds = KINDS
     default_kinds = MESSAGES
     buttons = True
+    file_sizes = range(1, 2**30)
 
     def __init__(
         self,
@@ -109,7 +109,7 @@ class SlackChannel(Channel):
     ) -> None:
         self.credentials, self.settings = credentials, settings
         self.secrets = credentials.secrets
-        self.listens = "once" if credentials.app_token else None  # One socket keeps the order.
+        self.listens = bool(credentials.app_token)
         self._reader = Reader(bot_user_id, settings.follow_threads, credentials.several_workspaces)
         if settings.stream:  # Words before a tool call are in the stream already.
             options = {**options, "send_while_working": False}
@@ -145,7 +145,7 @@ class SlackChannel(Channel):
 
     def _take(self, payloads: Sequence[Any]) -> None:
         if events := [event for payload in payloads for event in self._events(payload)]:
-            self.host.accept(events)
+            self.host.accept(events, one_queue=True)
 
     def _events(self, payload: Any) -> list[Event]:
         """What to store of a verified payload. Whatever is left out is reported."""
@@ -239,13 +239,7 @@ class SlackChannel(Channel):
         return render(reply, self.settings)
 
     def send(self, parcel: Parcel) -> Sent:
-        place = Place.of(parcel.target)
-        sent = send(self.client(parcel.target), place, parcel.piece)
-        if place.is_member and sent.target and has_buttons(parcel.piece):
-            # To take the buttons away, Slack will want the DM's own id.
-            with contextlib.suppress(Unavailable):
-                self.host.remember("dm", Place.of(sent.target).channel, about=parcel.target)
-        return sent
+        return send(self.client(parcel.target), Place.of(parcel.target), parcel.piece)
 
     def draft(self, event: Event, run_id: str, state: dict[str, Any] | None) -> Draft | None:
         # A slash command has no message to hang a stream or a status on.
@@ -257,8 +251,7 @@ class SlackChannel(Channel):
     def settle(self, parcel: Parcel, message_id: str | None, outcome: str) -> None:
         if message_id is None or not has_buttons(parcel.piece):
             return
-        client, place = self.client(parcel.target), Place.of(parcel.target)
-        channel = self.host.recall("dm", about=parcel.target) if place.is_member else place.channel
+        client, channel = self.client(parcel.target), Place.of(parcel.target).channel
         content = settled(parcel.piece["content"], outcome)
         try:
             client.call("chat.update", channel=channel, ts=message_id, **content)

@@ -4,8 +4,9 @@ import base64
 from typing import Any
 
 from ... import outbound
-from ...errors import OutcomeUnknown, Refused, TryAgain
+from ...errors import Refused
 from ...events import Piece, Sent
+from ..base import before_sending
 from ..webhook import text_at
 from .address import Place
 from .client import Client
@@ -74,17 +75,11 @@ def _answer_command(piece: Piece) -> Sent:
 
 def _finish(client: Client, place: Place, piece: Piece) -> Sent:
     ts = piece["finish"]
+    ending = {"chunks": piece.get("chunks"), "blocks": piece.get("footer")}
     try:
-        client.call(
-            "chat.stopStream",
-            channel=place.channel,
-            ts=ts,
-            chunks=piece.get("chunks"),
-            blocks=piece.get("footer"),
-        )
+        with before_sending():  # A second try is refused, and then rewrites.
+            client.call("chat.stopStream", channel=place.channel, ts=ts, **ending)
         complete = "chunks" in piece
-    except OutcomeUnknown as error:
-        raise TryAgain(str(error)) from None  # A second try is refused, and then rewrites.
     except Refused as refusal:
         complete = False
         if piece.get("chunks") and refusal.code != "message_not_in_streaming_state":
@@ -94,9 +89,8 @@ def _finish(client: Client, place: Place, piece: Piece) -> Sent:
     if complete or "content" not in piece:
         return Sent(ts)
     try:
-        client.call("chat.update", channel=place.channel, ts=ts, **piece["content"])
-    except OutcomeUnknown as error:
-        raise TryAgain(str(error)) from None
+        with before_sending():
+            client.call("chat.update", channel=place.channel, ts=ts, **piece["content"])
     except Refused:  # Somebody deleted the message, say.
         return send(client, place, {"content": piece["content"]})
     return Sent(ts)
@@ -104,13 +98,11 @@ def _finish(client: Client, place: Place, piece: Piece) -> Sent:
 
 def _upload(client: Client, place: Place, piece: Piece) -> Sent:
     name, data = piece["upload"], base64.b64decode(piece["data"])
-    try:
+    with before_sending():  # Nobody sees the file until it is shared below.
         slot = client.call("files.getUploadURLExternal", filename=name, length=len(data))
         if not client.trusts(text_at(slot, "upload_url")):
             raise Refused("Slack gave an upload address that is not on its own hosts")
         answer = outbound.call("POST", slot["upload_url"], body=data, timeout=120)
-    except OutcomeUnknown as error:
-        raise TryAgain(str(error)) from None  # Nobody sees the file until it is shared below.
     answer.raise_if_temporary("Slack's file upload")
     if answer.status != 200:
         raise Refused(f"Slack's file upload answered HTTP {answer.status}")

@@ -89,6 +89,7 @@ class TelegramChannel(Channel):
 
     kinds = (*normalize.MESSAGE_UPDATES, *normalize.NOTICE_UPDATES, normalize.SERVICE)
     buttons = True
+    file_sizes = range(1, 50 * 2**20 + 1)
     confirms_clicks = True
     tells_id = True
 
@@ -108,7 +109,7 @@ class TelegramChannel(Channel):
         super().__init__({"name": "telegram", "allow_from": (), "stack_within": 1}, options)
         self.mode = mode
         self.webhook_url = public_url and public_url.strip().rstrip("/") + self.path
-        self.listens = "once" if mode == "polling" or public_url or menu else None
+        self.listens = bool(mode == "polling" or public_url or menu)
         self.secrets = (token, secret_token)
         self._client = Client(api, token)
         self._secret_token = secret_token
@@ -124,7 +125,8 @@ class TelegramChannel(Channel):
             return wrong_method("POST")
         if not verify_telegram_secret(request.header(SECRET_HEADER), self._secret_token):
             return self.host.reject("bad_signature", f"{SECRET_HEADER} is missing or wrong")
-        self.feed([try_parse_json(request.body)])
+        if event := self._event(try_parse_json(request.body)):
+            self.host.accept([event])
         return Response()
 
     def feed(self, updates: Sequence[Any]) -> None:
@@ -134,7 +136,7 @@ class TelegramChannel(Channel):
         """
         self.host.runtime.start_once()
         if events := [event for update in updates if (event := self._event(update))]:
-            self.host.accept(events)
+            self.host.accept(events, one_queue=True)
 
     def _event(self, update: Any) -> Event | None:
         usernames = self._known_usernames() if normalize.may_name_the_bot(update) else ()
@@ -229,7 +231,6 @@ class TelegramChannel(Channel):
         sent = sending.send(self._client, parcel.target, parcel.piece)
         if sent.target and "buttons" in parcel.piece:
             self._keep_long_values(sent.target, parcel.piece)
-            self.host.remember(f"moved:{parcel.key}", sent.target, seconds=BUTTON_SECONDS)
         return sent
 
     def _keep_long_values(self, target: str, piece: Piece) -> None:
@@ -240,8 +241,7 @@ class TelegramChannel(Channel):
 
     def settle(self, parcel: Parcel, message_id: str | None, outcome: str) -> None:
         if message_id and "buttons" in parcel.piece:
-            target = self.host.recall(f"moved:{parcel.key}") or parcel.target
-            sending.settle(self._client, target, parcel.piece, int(message_id), outcome)
+            sending.settle(self._client, parcel.target, parcel.piece, int(message_id), outcome)
 
     def check(self, counters: Mapping[str, int]) -> Sequence[Finding]:
         findings = list(diagnosis.of_account(self._client.call("getMe")))

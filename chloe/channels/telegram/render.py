@@ -6,7 +6,6 @@ add `buttons`, `reply_to`, and `edit`: the id of the streamed message that it co
 
 import base64
 import hashlib
-import html
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,7 +17,6 @@ from ..base import CHOOSE
 
 MAX_CALLBACK_BYTES = 64
 MAX_ROW_CHARACTERS = 30
-MAX_UPLOAD = 50 * 2**20
 STORED = "#chloe:"
 """Starts the `callback_data` of a button whose value is in the store."""
 
@@ -48,9 +46,6 @@ def _completing(pieces: list[Piece], message_id: int) -> list[Piece]:
 
 
 def _file(file: Attachment) -> Piece:
-    if not 0 < len(file.data) <= MAX_UPLOAD:
-        reason = "it is larger than Telegram's 50 MB" if file.data else "it is empty"
-        return {"html": f"<code>{html.escape(file.name[:200])}</code> was not sent: {reason}."}
     return {"file": [file.name, file.media_type, base64.b64encode(file.data).decode()]}
 
 

@@ -100,6 +100,7 @@ class WhatsAppChannel(Channel):
     max_body = MAX_BODY
     retry_window = RETRIED_FOR + 86400  # Ids outlive the oldest message that is still accepted.
     buttons = True
+    file_sizes = range(1, 100 * 10**6 + 1)
 
     def __init__(
         self,
@@ -123,7 +124,7 @@ class WhatsAppChannel(Channel):
         self._typing = typing
         self._box = box
         self._public_url = (public_url or "").rstrip("/")
-        self.listens = "once" if box else None
+        self.listens = bool(box)
         self.secrets = (graph.token, app_secret, verify_token, *(box.secrets if box else ()))
 
     def handle(self, request: Request) -> Response:
@@ -177,7 +178,7 @@ class WhatsAppChannel(Channel):
             for event in fresh:
                 if event.kind in _OPENS_THE_WINDOW:
                     window.release(event)
-        self.host.accept(fresh, remembering=people.learned())
+        self.host.accept(fresh, remembering=people.learned(), one_queue=bool(self._box))
 
     def _window(self) -> Window | None:
         return Window(self.host, self._template) if self._template else None

@@ -7,8 +7,9 @@ from urllib.parse import quote
 from attrs import field, frozen
 
 from ... import outbound
-from ...errors import FileRefused, OutcomeUnknown, Refused, TryAgain
+from ...errors import FileRefused, Refused, TryAgain
 from ...events import Piece
+from ..base import before_sending
 from ..webhook import dig, text_at
 from .ids import GROUP, is_number, spellings
 from .normalize import describe_error
@@ -86,12 +87,8 @@ class Graph:
     def _upload(self, file: dict[str, str]) -> str:
         form = {"messaging_product": "whatsapp", "type": file["type"]}
         files = {"file": (file["name"], base64.b64decode(file["data"]), file["type"])}
-        try:
+        with before_sending():
             uploaded = self._call("POST", f"{self.phone_number_id}/media", form=form, files=files)
-        except OutcomeUnknown as silence:
-            raise TryAgain(
-                str(silence)
-            ) from None  # Nobody sees an upload, so a second is harmless.
         return text_at(uploaded, "id")
 
     def _bearer(self) -> dict[str, str]:

@@ -15,7 +15,6 @@ from .ids import GROUP, spellings
 
 MAX_BUTTONS, BUTTON_TITLE, BUTTON_BODY = 3, 20, 1024
 MAX_ROWS, ROW_TITLE, ROW_DESCRIPTION, ROW_ID = 10, 24, 72, 200
-MAX_DOCUMENT = 100 * 10**6
 _PLAYED = {  # What WhatsApp shows in the chat, and up to what size. The rest go as documents.
     **dict.fromkeys(("image/jpeg", "image/png"), 5 * 10**6),
     **dict.fromkeys(("video/mp4", "video/3gpp"), 16 * 10**6),
@@ -28,15 +27,12 @@ def render(reply: Reply) -> list[Piece]:
     tappable = not reply.target.startswith(GROUP) and all(
         utf16_length(button.sends) <= ROW_ID for button in reply.buttons
     )
-    too_large = [file for file in reply.files if len(file.data) > MAX_DOCUMENT]
-    remarks = [f"({escape(file.name)} is too large for WhatsApp.)" for file in too_large]
-    if reply.buttons and not tappable:
-        remarks += _written_out(reply)
+    remarks = _written_out(reply) if reply.buttons and not tappable else []
     texts = whatsapp.pieces("\n\n".join([reply.text, *remarks]))
     choices = list(_choices(reply.buttons, texts)) if reply.buttons and tappable else []
     pieces = [
         *({"message": {"type": "text", "text": {"body": t, "preview_url": False}}} for t in texts),
-        *(_file(file) for file in reply.files if file not in too_large),
+        *map(_file, reply.files),
         *({"message": {"type": "interactive", "interactive": each}} for each in choices),
     ]
     return [piece | _answering(reply) for piece in pieces]

@@ -86,14 +86,20 @@ class Host(Conversations, Memory):
         return [host.channel for host in self.runtime.hosts.values()]
 
     def accept(
-        self, events: Sequence[Event], *, remembering: Iterable[tuple[str, object, str]] = ()
+        self,
+        events: Sequence[Event],
+        *,
+        remembering: Iterable[tuple[str, object, str]] = (),
+        one_queue: bool = False,
     ) -> list[str]:
         """Stores events and returns their run ids, or raises `Unavailable`.
 
         `remembering` has a (name, value, about) for each fact that should share the commit.
+        `one_queue` says that a refusal would hold up every conversation, as under polling, so
+        only the whole channel's backlog can cause one.
         """
         writes = [facts.put(self._scope(about), name, value) for name, value, about in remembering]
-        return inbox.accept(self, events, writes)
+        return inbox.accept(self, events, writes, one_queue)
 
     def admits(self, file: FileRef) -> bool:
         """Whether the upload policy lets a file through."""
