@@ -1,6 +1,5 @@
 """Taking a person's answer to a question, or explaining why it is not taken."""
 
-import math
 from typing import Any
 
 from attrs import evolve
@@ -15,7 +14,6 @@ from .questions import Answerer, Question, Verdict, click_in
 from .run import Run
 
 _ANSWERED = "answered"
-_CODE = Entry("user", "(A sign-in code, which is not kept.)")
 
 
 def candidates(run: Run, arrived: float) -> tuple[list[Question], bool]:
@@ -58,8 +56,7 @@ def refuse(run: Run, reason: str, question: Question | None) -> Handled:
     if question and reason == "wrong_answer":
         return Handled(text=question.shown(words, buttons=False)[0], outcome=reason)
     if question and question.kind == "secret":
-        run.said = _CODE
-        run.journal.writes.append(signing_in.stop_expecting(question))
+        _note_code(run, question)
         return Handled(text=words.code_too_late, outcome=reason)
     return Handled(
         text=words.not_yours if reason == "not_entitled" else words.decided, outcome=reason
@@ -72,11 +69,7 @@ def take(run: Run, question: Question, value: Any) -> Handled:
     verdict = Verdict(at=run.now(), person=message.person, name=message.sender.name, value=value)
     repeated = _ANSWERED in run.journal
     if question.kind == "secret":
-        run.said = _CODE
-        earlier = signing_in.asked_of(message, run.loaded.person, math.inf)
-        run.journal.writes += [
-            signing_in.stop_expecting(x) for x in earlier if x.deadline <= run.now()
-        ]
+        _note_code(run, question)
     if not (repeated or _decide(run, question, verdict)):
         return refuse(run, "already_decided", question)
     if typed:
@@ -86,6 +79,11 @@ def take(run: Run, question: Question, value: Any) -> Handled:
     return Handled(
         text="" if quiet else asking.outcome(question, verdict, words), outcome="decided"
     )
+
+
+def _note_code(run: Run, question: Question) -> None:
+    run.said = Entry("user", signing_in.NOT_KEPT)
+    run.journal.writes += signing_in.received(run.message, run.loaded.person, question, run.now())
 
 
 def _decide(run: Run, question: Question, verdict: Verdict) -> bool:

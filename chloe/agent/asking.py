@@ -189,7 +189,7 @@ def _store(run: Run, asker: Asker, step: str, question: Question) -> None:
         steps[f"{asker.key}:reserved"] = asker.fingerprint
     writes = []
     if question.kind == "secret":
-        writes.append(signing_in.expect(question, run.message.chat, run.store.database.now()))
+        writes = signing_in.expect(question, run.message, run.store.database.now())
     run.note_origin()
     if not run.journal.commit(steps, guard=guard, writes=writes, items=items):
         raise Joined

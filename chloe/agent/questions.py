@@ -5,6 +5,7 @@ its `Verdict` joins the run's steps, and the run is started again from its top.
 """
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -20,6 +21,7 @@ Kind = Literal["yes_no", "integer", "number", "text", "choice", "secret"]
 _CLICK = re.compile(r"answer:([0-9a-f]{24}):(?:(\d{1,3})|=(.*))", re.DOTALL)
 _YES = {"yes", "y", "yep", "yeah", "ok", "okay", "sure", "approve", "approved", "true", "👍"}
 _NO = {"no", "n", "nope", "deny", "denied", "reject", "rejected", "false", "👎"}
+_AFTER_YES_OR_NO = " ,\ufe0f🏻🏼🏽🏾🏿"  # A thumb may come with a skin tone.
 _NUMBER = re.compile(r"[+-]?(?:\d{1,30}|\d{0,30}\.\d{1,30})")
 _GREETING = re.compile(r"\A(?:hi|hello|hey|dear)(?: [\w.-]{1,30}){0,2}[,!]? ?\r?\n\s*", re.I)
 _AROUND_A_CODE = "\"'`*“”‘’<>().,:;!?"
@@ -93,15 +95,16 @@ class Question:
         if self.kind == "text":
             return text if text and not text.startswith("/") else None
         if self.kind == "secret":
-            return self._code_in(text)
+            return code_in(text, self.pattern)
         # One line alone, as a mail has a greeting before it and a signature after.
         word = _plain(_GREETING.sub("", text).partition("\n")[0])
         labels = [_plain(label) for label in self.labels]
         if self.kind == "choice":
             return self.labels[labels.index(word)] if word in labels else None
         if self.kind == "yes_no":
-            said = word.removesuffix("please").removesuffix("thanks").rstrip(" ,")
-            yes, no = said in {*_YES, labels[0]}, said in {*_NO, labels[1]}
+            said = word.removesuffix("please").removesuffix("thanks").rstrip(_AFTER_YES_OR_NO)
+            yes = said in _YES or labels[0] in (word, said)
+            no = said in _NO or labels[1] in (word, said)
             return yes if yes or no else None
         if not _NUMBER.fullmatch(word):
             return None
@@ -109,16 +112,17 @@ class Question:
             return float(word)
         return None if "." in word else int(word)
 
-    def _code_in(self, text: str) -> str | None:
-        """People copy a code with its spaces, or write a sentence around it."""
-        digits = re.sub(r"(?<=\d)[ \xa0](?=\d)", "", text)
-        words = (word.strip(_AROUND_A_CODE) for word in digits.split())
-        tries = (text.strip(_AROUND_A_CODE), *words)
-        return next((each for each in tries if each and re.fullmatch(self.pattern, each)), None)
+
+def code_in(text: str, pattern: str) -> str | None:
+    """People copy a code with its spaces, or write a sentence around it."""
+    digits = re.sub(r"(?<=\d)[ \xa0](?=\d)", "", text)
+    words = (word.strip(_AROUND_A_CODE) for word in digits.split())
+    tries = (text.strip().strip(_AROUND_A_CODE), *words)
+    return next((each for each in tries if each and re.fullmatch(pattern, each)), None)
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(".! ")
+    return " ".join(unicodedata.normalize("NFC", text.casefold()).split()).rstrip(".! ")
 
 
 @frozen
@@ -159,6 +163,8 @@ def kind_of(type_: object) -> tuple[Kind, tuple[str, ...]]:
     """The kind of question, and its choices, for a type or a list of choices."""
     kinds: dict[object, Kind] = {bool: "yes_no", int: "integer", float: "number", str: "text"}
     if isinstance(type_, list | tuple) and type_ and all(isinstance(x, str) for x in type_):
+        if not all(choice.strip() for choice in type_):
+            raise ValueError("One of a question's choices is blank, so nobody could pick it.")
         return "choice", tuple(dict.fromkeys(type_))
     if isinstance(type_, type) and type_ in kinds:
         return kinds[type_], ()

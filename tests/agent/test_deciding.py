@@ -94,6 +94,7 @@ def test_the_last_argument_takes_the_rest():
         ("yes_no", " YES! ", True),
         ("yes_no", "Hi Desk,\r\n\r\nNo thanks.\r\n\r\nAda", False),
         ("yes_no", "not yes", None),
+        ("yes_no", "👍🏽", True),
         ("integer", "-12", -12),
         ("integer", "1.5", None),
         ("integer", "1,000", None),
@@ -110,6 +111,10 @@ def test_the_last_argument_takes_the_rest():
 )
 def test_answers_are_parsed_as_people_type_them(kind, typed, value):
     assert evolve(QUESTION, kind=kind, pattern=r"\d{6}").parse(typed) == value
+
+
+def test_a_choice_matches_however_its_accents_are_encoded():
+    assert evolve(QUESTION, kind="choice", labels=("Thé", "Café")).parse("cafe\u0301") == "Café"
 
 
 @given(st.text() | st.text().map(f"answer:{QUESTION.id}:".__add__))

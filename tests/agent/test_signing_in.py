@@ -1,9 +1,12 @@
+import json
 import logging
 
 import pytest
 
 import chloe
 from chloe.testing import call
+from chloe.testing.crisp import FakeCrisp
+from chloe.testing.telegram import FakeTelegram
 from tests.support.scripts import WORDS, scripted
 
 CODE = "739zq1184"
@@ -96,3 +99,60 @@ def test_nobody_signs_in_from_a_group_or_as_a_stranger(kit, slack, whatsapp, age
     kit.start(agent, slack.channel(), whatsapp.channel(allow_from=chloe.ANYONE, tools=["calendar"]))
     assert "needs a private conversation" in say("my week?", chat="C0GENERAL")[0]
     assert "needs a private conversation" in say("my week?", on=whatsapp)[0]
+
+
+def test_a_code_is_hidden_from_a_thread_that_is_read_back(kit, agent, say, leaks, codes):
+    [prompt] = kit.say("my week?")
+    thread = f"D0ALICE:{prompt.message_id}"
+    kit.say(CODE, chat=thread)
+    kit.advance(120)
+    kit.say("order 12345", chat=thread)
+    kit.advance(90 * 86_400)
+    agent.model.script(call("slack_read_thread"))
+
+    [read] = say("what did I write?", chat=thread)
+
+    assert ("example.com/login" in read, "sign-in code" in read, "12345" in read) == (True,) * 3
+    assert (codes, leaks()) == ([CODE], [])
+
+
+def test_a_code_is_hidden_while_it_still_waits_for_its_turn(kit, slack, agent, leaks, codes):
+    [prompt] = kit.say("my week?")
+    thread = f"D0ALICE:{prompt.message_id}"
+    agent.model.script(call("slack_read_thread"))
+    slack.deliver(slack.message("which link?", chat=thread))
+    kit.say(CODE, chat=thread)
+    assert len(slack.calls("conversations.replies")) == 2  # On joining the thread, and by the tool.
+    assert (codes, leaks()) == ([CODE], [])
+
+
+def test_a_thread_that_starts_under_a_code_is_joined_without_it(kit, slack, agent, leaks):
+    kit.say("my week?")
+    kit.deliver(code := slack.message(CODE))
+    kit.say("did that work?", chat=f"D0ALICE:{json.loads(code.request.body)['event']['ts']}")
+    assert ["sign-in code" in each.text for each in agent.model.prompts[-1].entries] == [
+        True,
+        False,
+    ]
+    assert leaks() == []
+
+
+def test_a_telegram_reply_does_not_quote_a_code(kit, agent, codes):
+    telegram = kit.fake(FakeTelegram)
+    kit.start(agent, telegram.channel(allow_from=telegram.people))
+    kit.say("my week?")
+    kit.deliver(code := telegram.message(CODE, date=int(kit.clock())))
+    quoted = json.loads(code.request.body)["message"]
+    kit.deliver(telegram.message("that one", reply_to_message=quoted, quote={"text": CODE}))
+    assert "sign-in code" in agent.model.prompts[-1].entries[-1].text
+    assert (codes, CODE in repr(agent.model.prompts)) == ([CODE], False)
+
+
+def test_a_crisp_conversation_is_read_back_without_a_code(kit, agent, say, codes):
+    crisp = kit.fake(FakeCrisp)
+    kit.start(agent, crisp.channel(allow_from=crisp.people))
+    kit.say("my week?")
+    kit.say(CODE)
+    agent.model.script(call("crisp_read_conversation"))
+    assert "sign-in code" in say("what did I write?")[0]
+    assert (codes, CODE in repr(agent.model.prompts)) == ([CODE], False)

@@ -49,12 +49,12 @@ class Rest:
         query = ""
         for _ in range(MAX_PAGES):
             page = objects_at(self._in(session, "GET", f"/messages{query}"))
-            named = {f"{each.get('fingerprint')}:{_sent_at(each)}": each for each in page}
+            named = {f"{each.get('fingerprint')}:{sent_at(each)}": each for each in page}
             if named.keys() <= found.keys():
                 break
             found |= named
-            query = f"?timestamp_before={min(map(_sent_at, page))}"
-        return sorted(found.values(), key=_sent_at)
+            query = f"?timestamp_before={min(map(sent_at, page))}"
+        return sorted(found.values(), key=sent_at)
 
     def try_credentials(self) -> None:
         self._call("GET", "/conversations/1")
@@ -81,6 +81,6 @@ class Rest:
         return value.get("data")
 
 
-def _sent_at(message: dict[str, Any]) -> int:
+def sent_at(message: dict[str, Any]) -> int:
     stamp = dig(message, "timestamp")
     return stamp if isinstance(stamp, int) else 0

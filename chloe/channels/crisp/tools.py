@@ -3,10 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 from ...agent.context import ToolContext
+from ...agent.signing_in import Hide
 from ...agent.tools import Tool
 from ...errors import SendError, ToolError
 from ..webhook import text_at
-from .client import path_segment
+from .client import path_segment, sent_at
 from .normalize import text_of
 from .targets import is_advice, session_of
 
@@ -31,12 +32,13 @@ def crisp_tools(channel: "CrispChannel", *, anywhere: bool) -> list[Tool]:
 
     def crisp_read_conversation(ctx: ToolContext, session_id: str = "") -> list[dict[str, str]]:
         """Read the latest messages of a Crisp conversation, by default this one."""
+        chat = session(ctx, session_id)
         try:
-            messages = channel.rest.messages(session(ctx, session_id))
+            messages = channel.rest.messages(chat)
         except SendError as error:
             raise ToolError(str(error)) from None
-        advising = is_advice(_target(ctx))
-        return [_summary(each) for each in messages if advising or _seen_by_visitor(each)]
+        advising, hide = is_advice(_target(ctx)), channel.host.code_hider(chat)
+        return [_summary(each, hide) for each in messages if advising or _seen_by_visitor(each)]
 
     def crisp_send_note(ctx: ToolContext, content: str, session_id: str = "") -> dict[str, int]:
         """Leave a private note that only the human operators see. Never tell the visitor of it."""
@@ -56,10 +58,11 @@ def _seen_by_visitor(message: dict[str, Any]) -> bool:
     return message.get("type") in _SEEN_BY_VISITORS and not message.get("stealth")
 
 
-def _summary(message: dict[str, Any]) -> dict[str, str]:
+def _summary(message: dict[str, Any], hide: Hide) -> dict[str, str]:
+    author, words = text_at(message, "from"), text_of(message.get("content"))
     return {
-        "from": text_at(message, "from"),
+        "from": author,
         "type": text_at(message, "type"),
-        "content": text_of(message.get("content")),
+        "content": hide(words, sent_at(message) / 1000) if author == "user" else words,
         "nickname": text_at(message, "user", "nickname"),
     }

@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 from attrs import evolve
 
 from ...agent.model import Entry
+from ...agent.signing_in import Hide
 from ...errors import Refused, SendError, TryAgain, Unavailable
 from ...events import STOP, Event, FileRef, Parcel, Piece, Reply, Sent
 from ...text.unicode import well_formed
@@ -18,11 +19,11 @@ from ..base import Channel, Draft, Finding, channel_function
 from ..options import ChannelOptions
 from ..webhook import text_at, try_parse_json, wrong_method
 from . import app, files
-from .address import Place, Workspace, spelled
+from .address import Place, Workspace, spelled, within
 from .client import Client
 from .credentials import Credentials, TokenSource, sdk_adapter
 from .draft import SlackDraft, Status
-from .markup import words_of
+from .markup import words_of, words_read_back
 from .normalize import (
     FEEDBACK,
     INTERACTION,
@@ -212,8 +213,12 @@ class SlackChannel(Channel):
                 "thread_unread", f"Answering without the thread. {error}", target=target
             )
             return ()
-        bot = self._reader.bot_user_id or bot_user_of(event.raw)
-        return [entry for each in messages if (entry := _entry(each, bot)).text]
+        bot, hide = (
+            self._reader.bot_user_id or bot_user_of(event.raw),
+            self.host.code_hider(event.chat),
+        )
+        entries = (_entry(each, bot, Place.of(event.chat).workspace, hide) for each in messages)
+        return [entry for entry in entries if entry.text]
 
     def describe(self, event: Event, file: FileRef) -> FileRef:
         return file if "/" in file.ref else files.look_up(self.client(event.chat), file.ref)
@@ -224,7 +229,7 @@ class SlackChannel(Channel):
     def tools(self) -> Sequence["Tool"]:
         from .tools import SlackTools
 
-        return SlackTools(self.client, self.settings.tool_reach == "workspace").all()
+        return SlackTools(self).all()
 
     # The way out.
 
@@ -282,8 +287,10 @@ def _is_ssl_check(request: Request) -> bool:
     return len(request.body) < 200 and b"ssl_check=1" in request.body.split(b"&")
 
 
-def _entry(message: Any, bot: str) -> Entry:
+def _entry(message: Any, bot: str, workspace: str, hide: Hide) -> Entry:
     user = text_at(message, "user")
     if bot and user == bot:
         return Entry("assistant", words_of(message))
-    return Entry("user", words_of(message, bot), name=user or text_at(message, "username"))
+    # Named as a sender is, so that `bot.forget` finds it.
+    name = within(workspace, user) if user else text_at(message, "username")
+    return Entry("user", words_read_back(message, hide, bot), name=name)

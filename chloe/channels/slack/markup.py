@@ -3,7 +3,9 @@
 import re
 from typing import Any
 
+from ...agent.signing_in import Hide
 from ..webhook import dig, objects_at, text_at
+from .address import TS
 
 _TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 
@@ -26,6 +28,12 @@ def words_of(message: Any, bot_user_id: str = "") -> str:
     blocks = [block for each in (message, *attachments) for block in objects_at(each, "blocks")]
     tables = [_table(block) for block in blocks if block.get("type") == "table"]
     return "\n\n".join(filter(None, (_plain(text).strip(), *forwarded, *tables)))
+
+
+def words_read_back(message: Any, hide: Hide, bot_user_id: str = "") -> str:
+    """`words_of` a message from a thread, unless a person typed it as a sign-in code."""
+    words, ts = words_of(message, bot_user_id), text_at(message, "ts")
+    return hide(words, float(ts)) if TS.fullmatch(ts) and not message.get("bot_id") else words
 
 
 def _plain(text: str) -> str:

@@ -1,26 +1,28 @@
 """The tools that a turn on Slack gets. Each works with no arguments, on the current message."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
-
-from attrs import frozen
+from typing import TYPE_CHECKING, Any
 
 from ...agent.context import ToolContext
 from ...agent.tools import Tool
 from ...errors import Refused, SendError, ToolError
 from ...events import Event
 from ..webhook import objects_at, text_at
+from .address import Place, within
 from .client import Client
-from .markup import words_of
+from .markup import words_read_back
+
+if TYPE_CHECKING:
+    from .channel import SlackChannel
 
 _PAGE = 100
 
 
-@frozen
 class SlackTools:
-    client_for: Callable[[str], Client]
-    whole_workspace: bool
+    def __init__(self, channel: "SlackChannel") -> None:
+        self._slack_channel = channel
+        self._whole_workspace = channel.settings.tool_reach == "workspace"
 
     def all(self) -> list[Tool]:
         functions = (
@@ -45,10 +47,11 @@ class SlackTools:
             page, cursor = client.thread_page(
                 channel, thread_ts, limit=_PAGE, cursor=cursor or None
             )
+        hide = self._slack_channel.host.code_hider(within(Place.of(event.chat).workspace, channel))
         messages = [
             {
                 "user": text_at(each, "user") or text_at(each, "bot_id"),
-                "text": words_of(each),
+                "text": words_read_back(each, hide),
                 "ts": text_at(each, "ts"),
             }
             for each in page
@@ -73,7 +76,7 @@ class SlackTools:
         """Look up the names of a Slack member by id. With no arguments, whoever is writing."""
         with self._slack(ctx) as (client, event):
             user_id = user_id.strip("<@> ").upper() or event.user_id
-            if not (self.whole_workspace or _appears(client, event, user_id)):
+            if not (self._whole_workspace or _appears(client, event, user_id)):
                 raise ToolError("Only people who wrote or are mentioned here can be looked up.")
             user = client.call("users.info", user=user_id).get("user")
         return {
@@ -101,18 +104,18 @@ class SlackTools:
         if "channel_id" not in ctx.event.details:
             raise ToolError("This turn did not come from a Slack message.")
         try:
-            yield self.client_for(ctx.event.chat), ctx.event
+            yield self._slack_channel.client(ctx.event.chat), ctx.event
         except SendError as error:
             raise ToolError(str(error)) from None
 
     def _channel(self, event: Event, named: str) -> str:
         channel: str = named.strip("<#> ") or event.channel_id
-        if channel != event.channel_id and not self.whole_workspace:
+        if channel != event.channel_id and not self._whole_workspace:
             raise ToolError("Only the current conversation can be reached.")
         return channel
 
     def _confined_to_thread(self, event: Event) -> bool:
-        return not (self.whole_workspace or event.private)
+        return not (self._whole_workspace or event.private)
 
     def _message(self, client: Client, event: Event, channel: str, ts: str) -> dict[str, str]:
         channel, ts = self._channel(event, channel), ts or event.ts

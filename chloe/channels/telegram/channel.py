@@ -18,7 +18,7 @@ from ...web import Request, Response
 from ..base import Channel, Draft, Finding, before_sending, channel_function
 from ..options import ChannelOptions
 from ..webhook import dig, text_at, try_parse_json, wrong_method
-from . import diagnosis, drafts, normalize, render, sending
+from . import content, diagnosis, drafts, normalize, render, sending
 from .client import Client
 from .polling import poll
 from .verify import SECRET_HEADER, verify_telegram_secret, webhook_secret
@@ -139,6 +139,7 @@ class TelegramChannel(Channel):
             self.host.accept(events, one_queue=True)
 
     def _event(self, update: Any) -> Event | None:
+        update = self._without_quoted_code(update)
         usernames = self._known_usernames() if normalize.may_name_the_bot(update) else ()
         event = normalize.normalize_telegram_update(
             update, bot_id=self._bot_id, bot_usernames=usernames
@@ -149,6 +150,21 @@ class TelegramChannel(Channel):
             sends = self.host.recall(event.text, about=event.chat)
             return evolve(event, text=sends) if sends else evolve(event, kind=normalize.OTHER)
         return event
+
+    def _without_quoted_code(self, update: Any) -> Any:
+        """A reply carries the message that it answers, which may have been a sign-in code."""
+        message = dig(update, "message")
+        quoted = dig(message, "reply_to_message")
+        date, words = dig(quoted, "date"), content.written(quoted)
+        if dig(message, "chat", "type") != "private" or dig(quoted, "from", "is_bot"):
+            return update
+        if not (words and isinstance(date, int)):
+            return update
+        shown = self.host.code_hider(text_at(message, "chat", "id"))(words, date)
+        if shown == words:
+            return update
+        hidden = {"message_id": dig(quoted, "message_id"), "text": shown}
+        return {**update, "message": {**message, "reply_to_message": hidden, "quote": None}}
 
     def _known_usernames(self) -> list[str]:
         if not self._usernames:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from ... import codec
-from ...agent import history, pausing
+from ...agent import history, pausing, signing_in
 from ...agent.history import Exchange
 from ...agent.model import Entry
 from ...events import Piece, Reply
@@ -122,6 +122,10 @@ class Conversations(HostBase):
     def history(self, target: str) -> list[Entry]:
         stored = conversation.exchanges(self.store, self._address(target))
         return history.transcript(codec.load(each, Exchange) for each in stored)
+
+    def code_hider(self, chat: str) -> signing_in.Hide:
+        """For messages that are read back from the platform. Ask for it after reading them."""
+        return signing_in.hider(self.store, self._address(chat))
 
     def history_until(self) -> float:
         window = self.channel.rules.chat_history
