@@ -1,5 +1,6 @@
 """What the agent reads of a mail."""
 
+import base64
 import time
 from email.message import EmailMessage
 
@@ -55,6 +56,7 @@ def test_every_corpus_body_keeps_its_new_words_and_no_others(corpus, subject, li
         "From: ann@example.com\nTo: ben@example.com\nPlease move the licence.",
         "First\n---\nSecond\n--\nThird\n- an item\n-another",
         "In 2019 my lawyer wrote:\nDo not sign.",
+        "See this.\n\nOn 3 May 2027 at 10:30 my lawyer wrote:\nDo not sign.\n\nShould I?",
         "Send the 2026 invoice to ann@example.com:\nIt is overdue.",
         "The meeting on 3 May 2027 at 10:30 has this agenda:\nBudget",
         "Why does this fail?\n>>> 1 / 0",
@@ -80,6 +82,7 @@ def test_words_that_only_look_quoted_are_kept(own):
         "2027년 1월 2일 (토) 오전 10:00, Agent <agent@example.net>님이 작성:\n\n> old",
         "\u202bבתאריך שבת, 2 בינו׳ 2027 ב-10:00 מאת A <a@example.net\u202c>:\u202c\n\n> old",
         "Agent <agent@example.net> writes:\n\n> old",
+        "On 2 Jan 2027 at 10:00, Agent wrote:\nold",
         "> old\n>\n> older",
         "De : A <a@example.net>\nEnvoyé : samedi 2 janvier 2027 10:00\nÀ : A\nObjet : x\n\nold",
         "发件人: Agent\n发送时间: 2027年1月2日 10:00\n收件人: A\n主题: x\n\nold",
@@ -108,6 +111,9 @@ def test_a_forward_is_read_whole_and_so_is_a_mail_with_no_new_words():
         ('Hi<div style="DISPLAY : none"><div>a</div>b</div><i hidden>c</i><!-- d -->', "Hi"),
         ('<p style="font-size:0">no<i style="font-size:9pt">yes</i><p>too', "yes\n\ntoo"),
         ("<ol><li>a<li>b</ol><ul><li>c</li></ul>", "1. a\n2. b\n- c"),
+        ("<ol><li>\n<p>a</p></li><li><div>b</div><li></ol>c", "1. a\n\n2. b\nc"),
+        ('<div style="white-space: pre-wrap">a\n  b</div>', "a\n  b"),
+        pytest.param("Hi &#" + "9" * 5000, "Hi &#", id="a huge character reference"),
         ("a<pre>  x\n    y</pre>", "a\n\n  x\n    y"),
         ("<table><tr><td>a</td><td>1</td><tr><td>b<td>2</table>", "a | 1\nb | 2"),
         ('<a href="https://a.example/x">here</a> <a href="https://b.example/">b.example</a>'
@@ -166,6 +172,7 @@ def test_flowed_lines_are_joined():
     kind = "text/plain; format=flowed"
     assert text_of("one \r\ntwo \r\nthree\r\nfour", Content_Type=kind) == "one two three\nfour"
     assert text_of("長い \r\n文", Content_Type=f"{kind}; delsp=yes") == "長い文"
+    assert text_of("Re \r\n From me\r\n   code", Content_Type=kind) == "Re From me\n  code"
 
 
 @pytest.mark.parametrize("encoded", ["SGVsbG8h", "SGVsbG8hI", "SGVsbG8hIQ", "SGVsbG8hISE"])
@@ -175,7 +182,28 @@ def test_base64_that_is_cut_short_gives_what_it_has(encoded):
     )
 
 
-@pytest.mark.parametrize("charset", ["unknown-8bit", "hex", "idna", ""])
+@pytest.mark.parametrize(
+    ("label", "written_in", "words"),
+    [
+        ("ISO-8859-1", "cp1252", "“€5”"),
+        ("us-ascii", "utf-8", "café"),
+        ("gb2312", "gbk", "喆"),
+        ("ks_c_5601-1987", "cp949", "똠"),
+        ("Shift_JIS", "cp932", "①髙"),
+        ("iso-2022-jp", "iso2022_jp_ext", "ｱあ"),
+        ("windows-874", "cp874", "สวัสดี"),
+        ("iso-8859-8-i", "iso-8859-8", "שלום"),
+    ],
+)
+def test_a_charset_is_read_as_mail_programs_mean_it(label, written_in, words):
+    data = words.encode(written_in)
+    subject = f"=?{label}?b?{base64.b64encode(data).decode()}?="
+    raw = unsigned(data, Content_Type=f"text/plain; charset={label}", Subject=subject)
+    mail = normalize_email(raw)
+    assert mail.text == mail.subject == words
+
+
+@pytest.mark.parametrize("charset", ["unknown-8bit", "hex", "idna", "punycode", ""])
 def test_an_unknown_charset_is_still_read(charset):
     subject = f"=?{charset or 'x'}?q?caf=C3=A9?= ".encode() + b"\xff\0"
     raw = unsigned(

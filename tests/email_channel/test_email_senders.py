@@ -165,6 +165,14 @@ def test_a_display_name_is_never_the_sender():
     assert verify(signed(From=f'"{ALICE}" <{MALLORY}>')).sender == MALLORY
 
 
+def test_microsofts_signature_is_not_enough_until_a_gateway_adds_its_own():
+    covers = ["from", "date", "subject", "message-id", "content-type", "mime-version"]
+    redirected = sign(unsigned(To=MALLORY), covers=covers).replace(MALLORY.encode(), AGENT.encode())
+    assert passes_dkimpy(redirected)
+    assert "gateway that signs To and Cc" in verify(redirected).detail
+    assert verify(sign(sign(unsigned(), covers=covers), selector="strong")).sender == ALICE
+
+
 def test_two_half_signatures_do_not_add_up():
     raw = sign(sign(unsigned(), covers=without("to")), domain="evil.example")
     assert verify(raw).reason == "weak_signature"

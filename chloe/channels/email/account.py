@@ -38,7 +38,7 @@ def server_at(written: str, protocol: Literal["imap", "smtp"]) -> Server:
     )
     try:
         url = urlsplit(written if "://" in written else f"//{written}")
-        host, port = url.hostname, url.port
+        host, port = (url.hostname or "").encode("idna").decode(), url.port
     except ValueError:
         raise mistake from None
     schemes = {protocol + ending: security for ending, security in _SCHEME_ENDINGS.items()}

@@ -25,7 +25,8 @@ def all_addresses(header: str) -> list[str]:
 def written_address(written: str) -> str:
     """One spelling for an address that a person typed."""
     address = only_address(re.sub("(?i)^mailto:", "", written.strip()))
-    if address is None:
+    # A stray dot or a wildcard would match nobody, and nothing would say why.
+    if address is None or "" in domain_of(address).split(".") or address.startswith("*@"):
         raise ValueError(
             f"{written!r} is not one email address. Write it whole and in ASCII, "
             "like 'someone@example.com' (an international domain in its xn-- form)."

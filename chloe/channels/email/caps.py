@@ -32,7 +32,8 @@ class Caps:
         heard = dict(host.recall_all(day, about=event.chat))
         if day + event.id in heard:
             return
-        hours, threads = ([each[at] for each in heard.values()] for at in (0, 1))
+        hours = [hour for hour, _ in heard.values()]
+        threads = [thread for _, thread in heard.values()]
         if self.replies_per_hour and hours.count(hour) >= self.replies_per_hour:
             raise Unheard("too_many", f"replies_per_hour ({self.replies_per_hour}) is reached")
         if self.replies_per_thread and threads.count(event.thread) >= self.replies_per_thread:

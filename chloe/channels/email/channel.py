@@ -68,7 +68,7 @@ class EmailChannel(Channel):
         self.address = address
         self._smtp, self._mailbox, self._webhook_token = smtp, mailbox, webhook_token or ""
         self._look_up, self._plus_addresses, self._caps = look_up, plus_addresses, caps
-        self.listens = "once" if mailbox else None
+        self.listens = bool(mailbox)
         if webhook_token:
             self.max_body = MAX_MAIL
 
@@ -163,8 +163,8 @@ class EmailChannel(Channel):
         return Started(self._own_address(token), address_of(self.name, person, token))
 
     def check(self, counters: Mapping[str, int]) -> Sequence[Finding]:
-        ends: dict[str, Smtp | Mailbox | None] = {"SMTP": self._smtp, "IMAP": self._mailbox}
-        return [_tried(protocol, end) for protocol, end in ends.items() if end]
+        sending = _tried("SMTP", self._smtp)
+        return [sending, _tried("IMAP", self._mailbox)] if self._mailbox else [sending]
 
 
 def _tried(protocol: str, end: Smtp | Mailbox) -> Finding:
@@ -211,6 +211,8 @@ def email_channel(
         )
     if imap:
         config.import_extra("imapclient", "email")
+    if not isinstance(folder, str) or not folder.strip():
+        raise ValueError('folder takes the name of an IMAP folder, such as "INBOX".')
     if not (look_up is None or callable(look_up) or isinstance(look_up, Mapping)):
         raise TypeError(
             "look_up takes a function, or a mapping, from a DNS name to its TXT record."

@@ -6,13 +6,14 @@ from email import charset, policy
 from email.header import Header
 from email.message import Message
 from email.mime.multipart import MIMEMultipart
-from email.mime.nonmultipart import MIMENonMultipart
+from email.mime.text import MIMEText
 from email.utils import formatdate
 from typing import Any
 
 from attrs import asdict
 
 from ...events import Piece, Reply
+from ...text.dialects import html
 from ...text.unicode import one_line, shortened, well_formed
 from .html_text import html_to_text
 from .normalize import reply_subject
@@ -22,14 +23,12 @@ MAX_SUBJECT = 70
 
 # The newer policies turn a long Message-ID into encoded words, which breaks the thread.
 _WIRE = policy.compat32.clone(linesep="\r\n")
-_UTF8 = charset.Charset("utf-8")
+_UTF8: Any = charset.Charset("utf-8")
 _UTF8.body_encoding = charset.QP
 
 
 def pieces_of(reply: Reply) -> list[Piece]:
     """One mail, however long. It answers the very mail that the reply is for."""
-    from ...text.dialects import html
-
     if not reply.text.strip() and not reply.files:
         return []
     files = [[f.name, f.media_type, base64.b64encode(f.data).decode()] for f in reply.files]
@@ -49,7 +48,7 @@ def subject_from(piece: Piece) -> str:
 def compose(
     piece: Piece, thread: Thread, *, sender: str, to: str, message_id: str, now: float
 ) -> bytes:
-    texts = [_text(piece["text"], "plain"), _text(piece["html"], "html")]
+    texts = [MIMEText(piece["text"], "plain", _UTF8), MIMEText(piece["html"], "html", _UTF8)]
     mail = MIMEMultipart("alternative", _subparts=texts)
     if piece["files"]:
         mail = MIMEMultipart("mixed", _subparts=[mail, *(_file(*file) for file in piece["files"])])
@@ -78,12 +77,6 @@ def _subject(text: str) -> str | Header:
     """Text that looks encoded is encoded too, or it would be read as something else."""
     plain = text.isascii() and text.isprintable() and "=?" not in text and len(text) < 900
     return text if plain else Header(text, "utf-8", header_name="Subject")
-
-
-def _text(text: str, subtype: str) -> Message:
-    part = MIMENonMultipart("text", subtype)
-    part.set_payload(text, _UTF8)
-    return part
 
 
 def _file(name: str, media_type: str, data: str) -> Message:

@@ -35,12 +35,12 @@ def keep_files(host: "Host", event: Event, files: Sequence[Attachment]) -> None:
     if not files or host.has_accepted(event):
         return
     for ref, file in zip(event.files, files, strict=True):
-        for start in range(0, len(file.data) if host.admits(ref) else 0, _PIECE):
-            name, piece = (
-                f"{ref.ref}{start:09}",
-                base64.b64encode(file.data[start : start + _PIECE]),
-            )
-            host.remember(name, piece.decode(), about=event.chat, seconds=host.settings.retention)
+        if not host.admits(ref):
+            continue
+        for start in range(0, len(file.data), _PIECE):
+            name = f"{ref.ref}{start:09}"
+            piece = base64.b64encode(file.data[start : start + _PIECE]).decode()
+            host.remember(name, piece, about=event.chat, seconds=host.settings.retention)
 
 
 def kept_file(host: "Host", event: Event, file: FileRef) -> bytes:

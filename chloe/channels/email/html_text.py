@@ -23,6 +23,7 @@ _HIDDEN = re.compile(
     r"(?:^|;)(?:display:none|visibility:hidden|mso-hide:all|opacity:0)(?:!important)?(?:;|$)"
 )
 _NO_SIZE = re.compile(r"(?:^|;)font-size:(0(?:[a-z]+|%)?(?:!important)?(?:;|$))?")
+_BREAKS_PARSER = re.compile(r"(<!)\[+|(&#)\d{100,}")  # html.parser raises on these.
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 
 
@@ -48,7 +49,7 @@ class _Line:
 def html_to_text(html: str) -> str:
     reader = _Reader()
     # A last tag flushes the text. `close` would too, but in quadratic time on unclosed tags.
-    reader.feed(html.replace("<![", "<!") + "<br>")
+    reader.feed(_BREAKS_PARSER.sub(r"\1\2", html) + "<br>")
     lines = (("> " if line.quoted else "") + "".join(line.words) for line in reader.lines)
     return "\n".join(lines).replace("\xa0", " ")
 
@@ -59,6 +60,7 @@ class _Reader(HTMLParser):
         self.lines = [_Line([])]
         self._open = [_Element()]
         self._counts: Counter[str] = Counter()
+        self._marker = ""  # A list item's. It waits for the words, which may be in a paragraph.
         self._rest_is_quoted = False
         self._last_quoted_line = -1
 
@@ -104,7 +106,8 @@ class _Reader(HTMLParser):
 
     def _write(self, words: str) -> None:
         if words:
-            self.lines[-1].words.append(words)
+            self.lines[-1].words.append(self._marker + words)
+            self._marker = ""
             if self._open[-1].quoted or self._rest_is_quoted:
                 self.lines[-1].quoted, self._last_quoted_line = True, len(self.lines) - 1
 
@@ -118,7 +121,7 @@ class _Reader(HTMLParser):
     def _introduce(self, tag: str, parent: _Element) -> None:
         if tag == "li":
             parent.items += 1
-            self._write(f"{parent.items}. " if parent.tag == "ol" else "- ")
+            self._marker = f"{parent.items}. " if parent.tag == "ol" else "- "
         elif tag in ("td", "th") and self.lines[-1].words:
             self._write(" | ")
 
@@ -132,6 +135,8 @@ class _Reader(HTMLParser):
             for line in self.lines[element.first_line :]:
                 line.quoted = bool(line.words)
             self._last_quoted_line = len(self.lines) - 1
+        if element.tag == "li":
+            self._marker = ""
         self._break(element.tag)
 
 
@@ -150,6 +155,6 @@ def _inside(parent: _Element, tag: str, attributes: dict[str, str]) -> _Element:
         or bool(_HIDDEN.search(style)),
         tiny=bool(size[1]) if size else parent.tiny,
         quoted=parent.quoted or quotes or not _QUOTE_CLASSES.isdisjoint(classes),
-        preformatted=parent.preformatted or tag == "pre",
+        preformatted=parent.preformatted or tag == "pre" or "white-space:pre" in style,
         link=link if link.startswith(("http://", "https://")) else "",
     )

@@ -14,7 +14,7 @@ from .keys import KeyUnavailable, LookUp
 from .mime import Part, parse
 from .normalize import Mail, read, refuse_robots
 from .refusal import Unheard
-from .threads import Thread, shortened, thread_of
+from .threads import Thread, short_chain, thread_of
 from .verify import Verdict, believe, claimed_sender
 
 if TYPE_CHECKING:
@@ -96,7 +96,8 @@ class Intake:
 
     def _event(self, mail: Mail, verdict: Verdict) -> Event:
         tag = tag_on(verdict.recipient, self.address) or ""
-        chain = shortened([*filter(None, (*mail.references, mail.in_reply_to, mail.message_id))])
+        ids = (*mail.references, mail.in_reply_to, mail.message_id)
+        chain = short_chain([each for each in ids if each])
         thread = thread_of(tag, chain or [verdict.fingerprint])
         return Event(
             id=verdict.fingerprint,

@@ -5,6 +5,7 @@ size. Here it only interprets headers, and a body is copied when somebody reads 
 """
 
 import binascii
+import codecs
 import itertools
 import re
 from collections.abc import Iterator
@@ -27,6 +28,18 @@ MAX_INTERPRETED = 4096  # Decoding a header's parameters or encoded words takes 
 HEADER = re.compile(rb"^([!-9;-~]++):([^\r\n]*+(?:\r?\n[ \t][^\r\n]*+)*+)(?:\r?\n|\Z)", re.M)
 _BLANK_LINE = re.compile(rb"^\r?\n", re.M)
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s+(?==\?))?)+")
+
+_OUTLOOK_LABELS = {"windows-874": "cp874", "iso-8859-8-i": "iso-8859-8"}  # Python lacks them.
+# Mail programs name a charset and write its superset.
+_MEANT = {
+    "ascii": "utf-8",
+    "iso8859-1": "cp1252",
+    "gb2312": "gb18030",
+    "euc_kr": "cp949",
+    "shift_jis": "cp932",
+    "iso2022_jp": "iso2022_jp_ext",
+    "punycode": "utf-8",  # No charset at all, and it takes quadratic time.
+}
 
 
 @frozen
@@ -148,8 +161,10 @@ def file_name(part: Part) -> str:
 
 def as_text(data: bytes, charset: str | None) -> str:
     """Decodes with the declared charset. Labels such as `unknown-8bit` are read as UTF-8."""
+    label = (charset or "utf-8").lower()
     try:
-        return well_formed(data.decode(charset or "utf-8", "replace"))
+        codec = codecs.lookup(_OUTLOOK_LABELS.get(label, label)).name
+        return well_formed(data.decode(_MEANT.get(codec, codec), "replace"))
     except (LookupError, ValueError):
         return as_text(data, None)
 

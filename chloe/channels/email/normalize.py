@@ -19,6 +19,7 @@ _MESSAGE_ID = re.compile(r"<[!-;=?-~]{1,900}>")
 _REPLY_PREFIX = re.compile(r"(?:(?:re|aw|sv|antw|odp|回复|答复)(?:\[\d+\])? ?[:：] ?)+", re.I)
 _FORWARD_PREFIX = re.compile(r"(?:fwd?|wg|tr|rv|enc|doorst|vb|转发|転送) ?[:：]", re.I)
 _SOFT_BREAK = re.compile(r"^(?!>|-- $)(.*) \n(?=[^>\n])(?!-- $)", re.M)
+_STUFFING = re.compile(r"^ (?!>)", re.M)  # Before `>` it stays, or the line would be a quote.
 _ROBOTS = ("mailer-daemon", "postmaster", "no-reply", "noreply", "do-not-reply", "donotreply")
 _ROBOT_HEADERS = ("list-id", "x-autoreply", "x-autorespond", "x-failed-recipients")
 
@@ -127,7 +128,7 @@ def _text(part: Part, content: bytes) -> str:
         return html_to_text(text)
     if str(part.headers.get_param("format")).lower() == "flowed":  # RFC 3676
         deletes_space = str(part.headers.get_param("delsp")).lower() == "yes"
-        return _SOFT_BREAK.sub(r"\1" if deletes_space else r"\1 ", text)
+        return _SOFT_BREAK.sub(r"\1" if deletes_space else r"\1 ", _STUFFING.sub("", text))
     return text
 
 

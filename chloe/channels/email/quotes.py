@@ -79,8 +79,11 @@ def _unquoted(lines: list[str], is_reply: bool) -> list[str]:
         if (start := _introduction(lines, at)) is not None:
             if _is_quoted(lines[start]):
                 return _not_quoted(lines)
-            between = _not_quoted(lines[at + 1 :]) if _quote_follows(lines, at) else []
-            return [*lines[:start], "", *between]
+            if _quote_follows(lines, at):
+                return [*lines[:start], "", *_not_quoted(lines[at + 1 :])]
+            # Nothing marks this quote's end. In a first mail, it may be the writer's own story.
+            if is_reply or _ADDRESS.search(" ".join(lines[start : at + 1])):
+                return lines[:start]
     return _not_quoted(lines) if is_reply else lines
 
 

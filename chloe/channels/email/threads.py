@@ -66,7 +66,7 @@ def thread_of(tag: str, chain: Sequence[str]) -> str:
     return next(own, None) or (tag if is_token(tag) else token_for(chain[0]))
 
 
-def shortened(references: Sequence[str]) -> list[str]:
+def short_chain(references: Sequence[str]) -> list[str]:
     """Drops ids from the middle of a long thread: the first and the latest are what link it."""
     unique = list(dict.fromkeys(references))
     return unique[:1] + unique[1:][1 - MAX_REFERENCES :]

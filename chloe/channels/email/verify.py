@@ -141,7 +141,11 @@ def _signed_recipient(signature: Signature, mail: Part, own: str) -> str:
         raise Unheard("not_addressed", f"neither To nor Cc names {own}")
     if signed := [address for header, address in named if header in signature.covers]:
         return max(signed, key=len)  # One with a tag says more than one without.
-    raise Unheard("weak_signature", f"its signature does not cover the {named[0][0]} header")
+    raise Unheard(
+        "weak_signature",
+        f"its signature does not cover the {named[0][0]} header, so it may have been written to "
+        "somebody else. Microsoft 365 signs like this, and needs a gateway that signs To and Cc",
+    )
 
 
 def _fingerprint(signature: Signature, mail: Part) -> str:
