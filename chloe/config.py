@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -36,6 +37,20 @@ def secret(given: str | None, variable: str, keyword: str) -> str:
     if value is None:
         raise ValueError(f"Pass {keyword}= or set {variable}.")
     return value
+
+
+def api_url(given: str) -> str:
+    if not given.strip().startswith(("https://", "http://")):
+        raise ValueError(f"api must be a URL that starts with https://, not {given!r}.")
+    return given.strip().rstrip("/")
+
+
+def webhook_url(public_url: str, path: str) -> str:
+    """Where a platform should deliver, whether or not `public_url` ends in the path already."""
+    base = public_url.strip().rstrip("/")
+    if not re.fullmatch(r"https://[^/?#\s][^?#\s]*", base):
+        raise ValueError(f"{base!r} is not an HTTPS address, such as https://bot.example.com.")
+    return base.removesuffix(path) + path
 
 
 def check_choice(keyword: str, given: object, *choices: object) -> None:

@@ -31,6 +31,8 @@ def no_credentials(monkeypatch):
         ({"status": True}, TypeError, "status"),
         ({"respond_to": ["mention"]}, ValueError, "app_mention"),
         ({"allow_from": ["@alice"]}, ValueError, "U0123ABCD"),
+        ({"allow_from": ["@will2"]}, ValueError, "not a Slack id"),
+        ({"allow_from": ["C0GENERAL"]}, ValueError, "Name a member"),
         ({"streaming": True}, TypeError, "streaming"),
     ],
 )

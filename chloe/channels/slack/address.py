@@ -4,9 +4,7 @@ The workspace is there only on a channel that serves several, where it picks the
 """
 
 import re
-from typing import Self
-
-from attrs import frozen
+from typing import NamedTuple, Self
 
 ID = re.compile(r"[A-Z][A-Z0-9_]{1,40}")
 TS = re.compile(r"[0-9]{1,20}(\.[0-9]{1,10})?")
@@ -15,8 +13,7 @@ _WRITTEN = re.compile(
 )
 
 
-@frozen
-class Workspace:
+class Workspace(NamedTuple):
     """Where the app is installed. An installation on a whole organisation has no `team_id`."""
 
     team_id: str | None = None
@@ -31,8 +28,7 @@ class Workspace:
         return cls(by_letter.get("T"), by_letter.get("E"))
 
 
-@frozen
-class Place:
+class Place(NamedTuple):
     """A target, taken apart. `channel` is a member's id when it means that member's DM."""
 
     workspace: str
@@ -62,7 +58,8 @@ def spelled(written: str, *, several_workspaces: bool) -> str:
     """One spelling for a target as somebody typed it, or a `ValueError` that shows the form."""
     target = written.strip().strip("<@#>")
     match = _WRITTEN.fullmatch(target.upper())
-    is_name = not target.isupper() and not re.search(r"\d", target)  # Such as #general.
+    marked = written.strip().startswith(("#", "@"))
+    is_name = not target.isupper() and (marked or not re.search(r"\d", target))  # general, #dev2
     if match and bool(match["workspace"]) == several_workspaces and not is_name:
         return match[0]
     prefix = "T0123ABCD/" if several_workspaces else ""

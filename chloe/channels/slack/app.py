@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ...agent.agent import commands
+from ...config import webhook_url
 from ...errors import SendError
 from ...text.unicode import shortened
 from ..base import Finding
 from ..webhook import text_at
-from .credentials import sdk_adapter
 from .normalize import REACTIONS
 
 if TYPE_CHECKING:
@@ -94,13 +94,12 @@ def manifest(channel: "SlackChannel", public_url: str | None) -> dict[str, Any]:
 
 
 def _request_url(channel: "SlackChannel", public_url: str | None) -> str:
-    base = (public_url or "").strip().rstrip("/")
-    if not base.startswith("https://"):
+    if not public_url:
         raise ValueError(
             "Slack delivers webhooks to a public https:// address: give this server's, such as "
             "https://bot.example.com. Socket Mode (app_token=) needs none."
         )
-    return base.removesuffix(channel.path) + channel.path
+    return webhook_url(public_url, channel.path)
 
 
 def _features(channel: "SlackChannel", url: str | None) -> dict[str, Any]:
@@ -158,9 +157,8 @@ def _check_bot_token(channel: "SlackChannel") -> Iterator[Finding]:
 
 def _check_socket_mode(channel: "SlackChannel") -> Finding:
     try:
-        sdk_adapter()
         channel.credentials.socket_url()
-    except (SendError, ModuleNotFoundError) as error:
+    except SendError as error:
         return Finding(False, f"Socket Mode (SLACK_APP_TOKEN) cannot connect. {error}.")
     return Finding(True, "The app token can open a Socket Mode connection.")
 

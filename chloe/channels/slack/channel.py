@@ -1,4 +1,7 @@
-"""The Slack channel: the pure parts, the client and the runtime, wired together."""
+"""The Slack channel: the pure parts, the client and the runtime, wired together.
+
+Only the way in is imported with it. The rest, Markdown above all, waits until it is first used.
+"""
 
 import functools
 import threading
@@ -11,18 +14,17 @@ from attrs import evolve
 
 from ...agent.model import Entry
 from ...agent.signing_in import Hide
-from ...errors import Refused, SendError, TryAgain, Unavailable
+from ...errors import SendError, TryAgain, Unavailable
 from ...events import STOP, Event, FileRef, Parcel, Piece, Reply, Sent
 from ...text.unicode import well_formed
 from ...web import Request, Response
 from ..base import Channel, Draft, Finding, channel_function
 from ..options import ChannelOptions
 from ..webhook import text_at, try_parse_json, wrong_method
-from . import app, files
+from . import files
 from .address import Place, Workspace, spelled, within
 from .client import Client
 from .credentials import Credentials, TokenSource, sdk_adapter
-from .draft import SlackDraft, Status
 from .markup import words_of, words_read_back
 from .normalize import (
     FEEDBACK,
@@ -37,8 +39,6 @@ from .normalize import (
     identity_of,
     workspace_of,
 )
-from .render import has_buttons, render, settled
-from .send import send
 from .settings import Settings
 from .verify import verify_slack_signature
 
@@ -75,7 +75,7 @@ def slack_channel(
     `bot_token` may be a function from a `Workspace` to its token, and `client` is a slack-sdk
     `WebClient` to call Slack with instead. docs/slack.md describes every option.
     """
-    credentials = Credentials.read(signing_secret, bot_token, app_token, client, api)
+    credentials = Credentials(signing_secret, bot_token, app_token, client, api)
     if credentials.app_token:
         sdk_adapter()  # A missing extra is named now, and not later on the listening thread.
     settings = Settings(
@@ -92,6 +92,7 @@ def slack_channel(
         on_interaction=on_interaction,
         tool_reach=tool_reach,
     )
+    settings.check()
     return SlackChannel(credentials, settings, (bot_user_id or "").strip(), options)
 
 
@@ -179,7 +180,10 @@ class SlackChannel(Channel):
         return event
 
     def person_id(self, written: str) -> str:
-        return self.target(written)
+        person = self.target(written)
+        if not Place.of(person).is_member or Place.of(person).thread:
+            raise ValueError(f"{written!r} is a conversation. Name a member, such as U0123ABCD.")
+        return person
 
     def evidence(self, event: Event) -> SlackIdentity:
         return identity_of(event)
@@ -195,7 +199,9 @@ class SlackChannel(Channel):
         elif event.kind == INTERACTION and self.settings.on_interaction:
             self.settings.on_interaction(event.raw)
         elif event.kind == STOP:  # The button stays until it is reset, even if no turn is running.
-            place = evolve(Place.of(event.chat), thread=event.thread_ts or "")
+            from .draft import Status
+
+            place = Place.of(event.chat)._replace(thread=event.thread_ts or "")
             Status(lambda: self.client(event.chat), place, self.settings, self.host.now).clear()
 
     def earlier(self, event: Event) -> Sequence[Entry]:
@@ -241,37 +247,43 @@ class SlackChannel(Channel):
         return spelled(written, several_workspaces=self.credentials.several_workspaces)
 
     def render(self, reply: Reply) -> Sequence[Piece]:
+        from .render import render
+
         return render(reply, self.settings)
 
     def send(self, parcel: Parcel) -> Sent:
+        from .send import send
+
         return send(self.client(parcel.target), Place.of(parcel.target), parcel.piece)
 
     def draft(self, event: Event, run_id: str, state: dict[str, Any] | None) -> Draft | None:
         # A slash command has no message to hang a stream or a status on.
         if not (self.settings.shows_progress and event.details.get("ts")):
             return None
+        from .draft import SlackDraft
+
         client = functools.cache(lambda: self.client(event.chat))
         return SlackDraft(self.host, client, event, self.settings, state)
 
     def settle(self, parcel: Parcel, message_id: str | None, outcome: str) -> None:
-        if message_id is None or not has_buttons(parcel.piece):
-            return
-        client, channel = self.client(parcel.target), Place.of(parcel.target).channel
-        content = settled(parcel.piece["content"], outcome)
-        try:
-            client.call("chat.update", channel=channel, ts=message_id, **content)
-        except Refused as refusal:
-            if refusal.code != "message_not_found":
-                raise
+        from .send import settle
+
+        if message_id:
+            place = Place.of(parcel.target)
+            settle(self.client(parcel.target), place, parcel.piece, message_id, outcome)
 
     # For the app.
 
     def manifest(self, public_url: str | None = None) -> dict[str, Any]:
         """A Slack app manifest that asks for what this channel's options need, and no more."""
-        return app.manifest(self, public_url)
+        from .app import manifest
+
+        return manifest(self, public_url)
 
     def check(self, counters: Mapping[str, int]) -> Sequence[Finding]:
-        return app.check(self, counters)
+        from .app import check
+
+        return check(self, counters)
 
 
 def _payload(body: bytes) -> Any:

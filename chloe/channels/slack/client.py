@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from attrs import field, frozen
-
 from ... import outbound
 from ...errors import OutcomeUnknown, Refused, TryAgain
 from ..webhook import objects_at, text_at
@@ -25,13 +23,11 @@ _ADVICE = {
 }
 
 
-@frozen
 class Client:
     """The API as one token sees it."""
 
-    api: str
-    token: str = field(repr=False)
-    transport: Transport | None = None
+    def __init__(self, api: str, token: str, transport: Transport | None) -> None:
+        self.api, self.token, self._transport = api, token, transport
 
     def call(self, method: str, **arguments: Any) -> dict[str, Any]:
         """Calls a method, leaving out empty arguments. Raises a `SendError` unless it is `ok`."""
@@ -42,7 +38,7 @@ class Client:
     ) -> tuple[dict[str, Any], Mapping[str, str]]:
         """Like `call`, with the response's headers."""
         given = {name: value for name, value in arguments.items() if value not in (None, [])}
-        post = self.transport or self._post
+        post = self._transport or self._post
         answer = post(method, self.token, given, method.startswith(_TAKES_JSON))
         answer.raise_if_temporary(f"Slack's {method}")
         result = answer.json()

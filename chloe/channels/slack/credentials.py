@@ -1,11 +1,9 @@
 """Which secrets a channel has, and so how events reach it and which token answers them."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
-from attrs import frozen
-
-from ...config import needs_extra, optional_secret, secret
+from ...config import api_url, needs_extra, optional_secret, secret
 from ...errors import Refused, TryAgain
 from .address import Workspace
 from .client import Client, Transport
@@ -23,49 +21,32 @@ def sdk_adapter() -> Any:
         return entry_points(group="chloe.transports")["slack"].load()
 
 
-@frozen(repr=False)
 class Credentials:
     """Has a `signing_secret` for webhooks or an `app_token` for Socket Mode, never both."""
 
-    signing_secret: str | None
-    app_token: str | None
-    bot_token: str | TokenSource
-    api: str
-    transport: Transport | None
-
-    @classmethod
-    def read(
-        cls,
+    def __init__(
+        self,
         signing_secret: str | None,
         bot_token: str | TokenSource | None,
         app_token: str | None,
         client: Any,
         api: str | None,
-    ) -> Self:
-        signing_secret, app_token = _way_in(signing_secret, app_token)
-        transport = None
+    ) -> None:
+        self.signing_secret, self.app_token = _way_in(signing_secret, app_token)
+        self._transport: Transport | None = None
         if client is not None:
             if api is not None:
                 raise ValueError("client= has its own base_url. Leave api= out.")
-            transport, api = sdk_adapter().transport(client), client.base_url
+            self._transport, api = sdk_adapter().transport(client), client.base_url
             bot_token = client.token if bot_token is None else bot_token
         if not callable(bot_token):
             bot_token = secret(bot_token, "SLACK_BOT_TOKEN", "bot_token")
             if bot_token.startswith("xapp-"):
                 raise ValueError("bot_token is the xoxb- token. An xapp- token goes in app_token.")
-        api = (api or API).strip().rstrip("/")
-        if not api.startswith(("https://", "http://")):
-            raise ValueError(f"api must be a URL, such as {API}.")
-        return cls(signing_secret, app_token, bot_token, api, transport)
-
-    @property
-    def several_workspaces(self) -> bool:
-        return callable(self.bot_token)
-
-    @property
-    def secrets(self) -> list[str]:
-        given = (self.signing_secret, self.app_token, self.bot_token)
-        return [each for each in given if isinstance(each, str)]
+        self.bot_token, self._api = bot_token, api_url(api or API)
+        self.several_workspaces = callable(bot_token)
+        given = (self.signing_secret, self.app_token, bot_token)
+        self.secrets = [each for each in given if isinstance(each, str)]
 
     def token_for(self, workspace: Workspace) -> str | None:
         if isinstance(self.bot_token, str):
@@ -82,13 +63,11 @@ class Credentials:
         token = self.token_for(Workspace.named(workspace))
         if token is None:
             raise Refused(f"There is no token for workspace {workspace}", code="unknown_workspace")
-        return Client(self.api, token, self.transport)
+        return Client(self._api, token, self._transport)
 
     def socket_url(self) -> str:
-        opened = Client(self.api, self.app_token or "", self.transport).call(
-            "apps.connections.open"
-        )
-        return str(opened["url"])
+        client = Client(self._api, self.app_token or "", self._transport)
+        return str(client.call("apps.connections.open")["url"])
 
 
 def _way_in(signing_secret: str | None, app_token: str | None) -> tuple[str | None, str | None]:

@@ -4,8 +4,6 @@ import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from attrs import asdict, evolve
-
 from ...errors import Cancelled, Refused, SendError, TryAgain
 from ...events import Event
 from ...messages import ToolUse
@@ -37,7 +35,7 @@ class SlackDraft(Draft):
         state: dict[str, Any] | None,
     ) -> None:
         # Slack streams and shows a status only in a thread, so in a DM it is the message's own.
-        place = evolve(Place.of(event.chat), thread=event.thread or event.ts)
+        place = Place.of(f"{event.chat}:{event.thread or event.ts}")
         self._settings = settings
         self._status = Status(client, place, settings, host.now)
         self._stream = Stream(host, client, place, event, settings, state)
@@ -88,7 +86,7 @@ class Status:
 
     def clear(self) -> None:
         # Going by the settings, because after a crash it is not known what was shown.
-        if self._settings.status or self._settings.intermediate_text == "status":
+        if self._settings.shows_status:
             self._set("assistant.threads.setStatus", "")
         if self._settings.stop_button:
             self._set("agents.sessions.setStatus", "active")
@@ -128,7 +126,7 @@ class Stream:
 
     @property
     def state(self) -> dict[str, Any] | None:
-        return asdict(self._sent) if self._sent else None
+        return self._sent._asdict() if self._sent else None
 
     def show(self, progress: Progress) -> None:
         if not self._live:
@@ -191,8 +189,7 @@ class Stream:
             self._failed(error)
             return
         text = "".join(chunk.get("text", "") for chunk in self._pending)
-        self._sent = evolve(
-            sent,
+        self._sent = sent._replace(
             lead=self._lead,
             length=sent.length + len(text),
             checksum=checksum(text, sent.checksum),
@@ -237,7 +234,7 @@ class Stream:
 
     def _give_up(self, **facts: Any) -> None:
         self._live = False
-        self._sent = self._sent and evolve(self._sent, **facts)
+        self._sent = self._sent and self._sent._replace(**facts)
 
 
 def _label(text: str) -> str:

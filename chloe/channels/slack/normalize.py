@@ -3,9 +3,7 @@
 import hashlib
 import re
 from collections.abc import Collection
-from typing import Any, Literal
-
-from attrs import frozen
+from typing import Any, Literal, NamedTuple
 
 from ...events import CLICK, COMMAND, STOP, Event, FileRef
 from ...messages import Sender
@@ -30,8 +28,7 @@ _CHANNEL_TYPES = ("channel", "group", "im", "mpim")
 _EDIT_WINDOW = 24 * 3600
 
 
-@frozen(kw_only=True)
-class SlackIdentity:
+class SlackIdentity(NamedTuple):
     """What `resolve_identity` is given. `team_id` is the app's workspace, not the sender's."""
 
     user_id: str
@@ -43,8 +40,7 @@ class SlackIdentity:
     ts: str | None
 
 
-@frozen(kw_only=True)
-class Feedback:
+class Feedback(NamedTuple):
     """What `on_feedback` is given. `event.ts` is the message that was rated."""
 
     rating: Literal["positive", "negative"]
@@ -81,13 +77,14 @@ def workspace_of(payload: Any) -> Workspace:
     return Workspace(None if whole_organisation else team or None, enterprise or None)
 
 
-@frozen
 class Reader:
     """Reads payloads under one channel's settings."""
 
-    bot_user_id: str = ""
-    follow_threads: bool = True
-    several_workspaces: bool = False
+    def __init__(
+        self, bot_user_id: str = "", follow_threads: bool = True, several_workspaces: bool = False
+    ) -> None:
+        self.bot_user_id, self.follow_threads = bot_user_id, follow_threads
+        self.several_workspaces = several_workspaces
 
     def read(self, payload: Any) -> Event | None:
         """Any event, interaction or slash command, or `None` if the payload is none of them."""

@@ -10,7 +10,7 @@ from ..base import before_sending
 from ..webhook import text_at
 from .address import Place
 from .client import Client
-from .render import as_plain_text, has_buttons
+from .render import as_plain_text, has_buttons, settled
 
 _NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 _CANNOT_LAY_OUT = ("invalid_blocks", "msg_blocks_too_long", "msg_blocks_too_many", "msg_too_long")
@@ -32,6 +32,19 @@ def send(client: Client, place: Place, piece: Piece) -> Sent:
         if refusal.code not in _CANNOT_LAY_OUT or has_buttons(piece):
             raise
     return _post(client, place, piece, as_plain_text(piece["content"]))
+
+
+def settle(client: Client, place: Place, piece: Piece, ts: str, outcome: str) -> None:
+    """Puts a question's outcome where its buttons were, unless somebody has deleted it."""
+    if not has_buttons(piece):
+        return
+    try:
+        client.call(
+            "chat.update", channel=place.channel, ts=ts, **settled(piece["content"], outcome)
+        )
+    except Refused as refusal:
+        if refusal.code != "message_not_found":
+            raise
 
 
 def _post(client: Client, place: Place, piece: Piece, content: dict[str, Any]) -> Sent:

@@ -8,9 +8,7 @@ the rest. Rewriting can be repeated safely, which appending cannot.
 import json
 import zlib
 from collections.abc import Mapping
-from typing import Any, Self
-
-from attrs import frozen
+from typing import Any, NamedTuple, Self
 
 from ...text.dialects import slack as dialect
 
@@ -22,8 +20,7 @@ MAX_SECONDS = 240
 Chunk = dict[str, str]
 
 
-@frozen(kw_only=True)
-class Streamed:
+class Streamed(NamedTuple):
     """A draft's state. It describes the accepted words without holding them, to stay small."""
 
     ts: str

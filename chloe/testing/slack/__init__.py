@@ -226,7 +226,7 @@ class FakeSlack(FakePlatform):
 
     def _place(self, chat: str | None, user: str) -> Place:
         place = Place.of(chat or user)
-        return evolve(place, channel=dm_of(place.channel)) if place.is_member else place
+        return place._replace(channel=dm_of(place.channel)) if place.is_member else place
 
     def _delivery(self, body: bytes, place: Place, user: str) -> Delivery:
         person = f"{self.name}:{within(place.workspace, user)}"
