@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
-from ..config import require_hook
+from ..config import as_value, require_hook
 from ..messages import Attachment
 from . import surfaces as surface_files
 from .model import Model
@@ -65,7 +65,7 @@ class Agent:
         self.authorize_answer = authorize_answer
         self.transcribe = transcribe
         self.max_steps = max_steps
-        self.wording = wording or Wording()
+        self.wording = as_value(Wording, wording or {}, "wording")
         self.tools: dict[str, Tool] = {}
         self.jobs: dict[str, Job] = {}
 

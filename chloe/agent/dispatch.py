@@ -98,4 +98,7 @@ def as_text(value: object) -> str:
         return well_formed(value)
     import pydantic_core
 
-    return pydantic_core.to_json(value, fallback=str, bytes_mode="base64").decode()
+    try:
+        return pydantic_core.to_json(value, fallback=str, bytes_mode="base64").decode()
+    except ValueError:  # The call has had its effect, so it must not look as if it had failed.
+        return well_formed(str(value))

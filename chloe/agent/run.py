@@ -96,7 +96,7 @@ class Run:
         self.report = functools.partial(_report, wiring.reporter, message, id_, self.journal)
         self.budget = Budget(message, rules, self.journal, wiring.store, self.report)
         self.hooks = While()
-        self.before_risk: Callable[[], object] = tuple
+        self.before_risk: Callable[[], object] = lambda: None
         """Called before work that a restart could not repeat."""
         self.origin = self.journal.get(ORIGIN, Origin)
         self.invocation = self.origin.invocation if self.origin else None

@@ -23,7 +23,7 @@ class Signature:
         self._function = function
         parameters = list(inspect.signature(function).parameters.values())
         self._takes_context = bool(parameters) and _is_context(parameters[0])
-        self.parameters = parameters[self._takes_context :]
+        self.parameters = parameters[1:] if self._takes_context else parameters
         self.description, notes = _read_docstring(inspect.getdoc(function) or "")
         # Fields get made-up names, as pydantic reserves some that make good parameters.
         fields: dict[str, Any] = {
@@ -53,7 +53,8 @@ class Signature:
         return Arguments(values, checked.model_dump(mode="json", by_alias=True))
 
     def call(self, context: object, arguments: "Arguments") -> object:
-        return self._function(*[context][: self._takes_context], **arguments.values)
+        first = [context] if self._takes_context else []
+        return self._function(*first, **arguments.values)
 
 
 class Arguments(typing.NamedTuple):

@@ -17,12 +17,12 @@ WEEK = 7 * 86_400.0
 def as_seconds(span: float | timedelta) -> float:
     seconds = span.total_seconds() if isinstance(span, timedelta) else float(span)
     if not 0 < seconds < 1e10:
-        raise ValueError("within must be a positive number of seconds, or a timedelta.")
+        raise ValueError(f"{span!r} should be a positive number of seconds, or a timedelta.")
     return seconds
 
 
 def as_address(written: str | None) -> str | None:
-    if written is not None and not re.fullmatch(r"[\w.-]+:.+", written.strip()):
+    if written is not None and not re.fullmatch(r"[\w.-]+:.+", str(written).strip()):
         raise ValueError(f"{written!r} must start with its channel's name, like 'slack:U0123'.")
     return written and written.strip()
 

@@ -80,11 +80,13 @@ def take_turn(run: Run, respond: Callable[[Turn], str | Iterable[str] | None]) -
 
 
 def _streamed(run: Run, answer: Iterable[str] | None) -> str:
+    if isinstance(answer, Mapping) or not isinstance(answer, Iterable | None):
+        raise TypeError(f"respond returned a {type(answer).__name__}. Return or yield strings.")
     written = []
     try:
         for words in () if answer is None else answer:
-            if not isinstance(words, str) or isinstance(answer, Mapping):
-                raise TypeError("respond must return a string, or yield strings.")
+            if not isinstance(words, str):
+                raise TypeError(f"respond yielded a {type(words).__name__}. Yield strings.")
             written.append(words)
             run.write(words)
     finally:

@@ -1,6 +1,8 @@
 """Every sentence that chloe itself says to a person."""
 
-from attrs import frozen
+from string import Formatter
+
+from attrs import fields, frozen
 
 
 @frozen(kw_only=True)
@@ -34,3 +36,17 @@ class Wording:
     file_not_sent: str = "({name} cannot be sent in this chat.)"
     job_done: str = "Done."
     job_usage: str = "Usage: {usage}"
+
+    def __attrs_post_init__(self) -> None:
+        for each in fields(Wording):
+            text, known = getattr(self, each.name), _placeholders(str(each.default))
+            if not isinstance(text, str):
+                raise TypeError(f"Wording's {each.name} must be a string.")
+            if known and not _placeholders(text) <= known:
+                raise ValueError(
+                    f"Wording's {each.name} has only the placeholders {sorted(known)}."
+                )
+
+
+def _placeholders(text: str) -> set[str]:
+    return {name for _, name, _, _ in Formatter().parse(text) if name is not None}

@@ -170,3 +170,23 @@ def test_a_tool_attaches_a_file_to_the_reply(kit, slack):
     agent.tool(name="bill")(lambda ctx: ctx.attach(file))
     kit.start(agent, slack.channel())
     assert [x.data for shown in kit.say("go") for x in shown.files] == [file.data]
+
+
+def test_a_result_that_json_cannot_hold_is_still_a_result(kit, slack, say):
+    agent = scripted(call("pay"))
+
+    @agent.tool
+    def pay() -> dict:
+        return {"paid to": "Ada \ud83c"}
+
+    kit.start(agent, slack.channel())
+    assert "paid to" in say("pay her")[0]
+    assert kit.problems == []
+
+
+def test_a_blank_choice_is_refused_before_it_is_asked(kit, slack):
+    agent = scripted()
+    agent.job("pick")(lambda ctx: ctx.ask("Which?", ["Tea", " "]))
+    kit.start(agent, slack.channel())
+    assert [each.text for each in kit.say("/pick")] == [WORDS.failed]
+    assert "blank" in kit.problems[0].message

@@ -171,3 +171,9 @@ def test_observing_a_kind_neither_answers_it_nor_silences_the_others():
     channel = slack(on={"reaction_added": print})
     assert channel.respond_to == {"message", "app_mention"}
     assert channel.events == {*channel.respond_to, "reaction_added"}
+
+
+def test_wording_is_checked_when_it_is_given():
+    assert chloe.Agent("a", respond=str, wording={"failed": "Oups {"}).wording.failed == "Oups {"
+    with pytest.raises(ValueError, match=r"approved has only the placeholders \['person'\]"):
+        chloe.Wording(approved="Approuvé par {name}.")

@@ -121,3 +121,15 @@ def test_a_quick_turn_makes_one_call_and_a_slow_one_shows_typing(crisp, store_ur
     finally:
         bot.close()
     assert crisp.typing == [(ADA, "start"), (ADA, "stop")]
+
+
+def test_a_settled_picker_shows_the_answer_as_it_was_written(kit, crisp, start):
+    agent = chloe.Agent("a", respond=str)
+    agent.job("pick")(
+        lambda ctx: ctx.ask("Which?", ["2*3 [m]", "4"], by=[f"crisp:{crisp.people[0]}"])
+    )
+    start(agent).start_job("pick", f"crisp:{crisp.people[0]}")
+    [picker] = kit.work()
+    kit.click(picker, "2*3 [m]")
+    [choice] = crisp.shown()[0].raw["content"]["choices"]
+    assert choice["label"].endswith(": 2*3 [m]")

@@ -188,3 +188,12 @@ def test_a_failed_connection_chains_no_error_that_holds_the_token():
             client.call("getMe")
     assert (caught.value.__cause__, caught.value.__context__) == (None, None)
     assert "very-secret" not in repr(caught.value)
+
+
+def test_a_prompt_that_was_deleted_needs_no_settling(kit, telegram, start, echo):
+    echo.job("ship")(lambda ctx: f"Shipped: {ctx.ask('Ship it?', bool)}")
+    start()
+    [prompt] = kit.say("/ship", on=telegram)
+    telegram.fail_call("editMessageText", 400, "Bad Request: message to edit not found")
+    assert [each.text for each in kit.click(prompt, "Yes")] == ["Shipped: True"]
+    assert kit.problems == []

@@ -19,6 +19,7 @@ from chloe.testing import ScriptedModel
         ({"mode": "hook"}, "'polling', 'webhook' or 'external'"),
         ({"public_url": "http://bot.example"}, "HTTPS"),
         ({"public_url": "https://bot.example", "mode": "polling"}, "cannot use"),
+        ({"api": "api.telegram.org"}, "must be a URL"),
         ({"allow_from": ["@ada"]}, "is a number"),
         ({"stream_in_groups": True, "send_while_working": True}, "Choose"),
     ],
@@ -34,6 +35,11 @@ def test_by_default_it_polls_in_one_process_with_the_token_from_the_environment(
     channel = telegram_channel(allow_from=[5, " 6 "])
     assert (channel.mode, channel.listens, channel.listed) == ("polling", True, {"5", "6"})
     assert "1:abc" in channel.secrets
+
+
+def test_a_public_url_may_end_in_the_channels_path():
+    url = "https://bot.example/channels/telegram"
+    assert telegram_channel(bot_token="1:a", public_url=f"{url}/").webhook_url == url
 
 
 def test_the_webhook_is_registered_with_a_secret_that_every_worker_knows(kit, telegram, start):

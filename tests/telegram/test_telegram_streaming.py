@@ -154,3 +154,11 @@ def test_an_instant_turn_makes_one_call_and_a_slow_one_shows_typing(bare_telegra
     finally:
         release.set()
         bot.close()
+
+
+def test_a_job_that_the_app_starts_shows_typing(kit, telegram, start, echo):
+    echo.job("report")(lambda: "Done.")
+    start()
+    kit.bot.start_job("report", "telegram:5")
+    kit.work()
+    assert telegram.called("sendChatAction") == [{"chat_id": 5, "action": "typing"}]

@@ -17,7 +17,7 @@ from .client import ID, Rest, path_segment
 from .fingerprints import fingerprint_for
 from .identity import CrispIdentity, identity_in
 from .normalize import KINDS, OTHER, normalize_crisp_event, text_of
-from .render import as_note, render
+from .render import as_note, render, settled
 from .targets import ADVICE, is_advice, session_of
 from .verify import Hook, hook_of
 
@@ -227,14 +227,9 @@ class CrispChannel(Channel):
         return Sent(str(fingerprint))
 
     def settle(self, parcel: Parcel, message_id: str | None, outcome: str) -> None:
-        if (
-            message_id
-            and parcel.piece["type"] == "picker"
-            and not self._for_operators(parcel.target)
-        ):
-            # An edit cannot change a message's type, so one choice stays, already selected.
-            choices = [{"value": "settled", "label": outcome, "selected": True}]
-            content = {**parcel.piece["content"], "id": message_id, "choices": choices}
+        is_picker = parcel.piece["type"] == "picker" and not self._for_operators(parcel.target)
+        if message_id and is_picker:
+            content = {**settled(parcel.piece["content"], outcome), "id": message_id}
             self.rest.edit(session_of(parcel.target), int(message_id), content)
 
     def check(self, counters: Mapping[str, int]) -> Sequence[Finding]:
@@ -247,7 +242,7 @@ class CrispChannel(Channel):
 
     def _hook_events(self) -> str:
         names = ["message:send", "message:received", "message:updated", "session:set_state"]
-        return ", ".join(names + ["session:sync:rating"] * ("rating" in self.events))
+        return ", ".join([*names, "session:sync:rating"] if "rating" in self.events else names)
 
 
 class _Typing(Draft):

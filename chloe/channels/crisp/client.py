@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from ... import outbound
+from ...config import api_url
 from ...errors import Refused
 from ..webhook import dig, objects_at, text_at
 
@@ -24,7 +25,7 @@ class Rest:
 
     def __init__(self, api: str, website_id: str, identifier: str, key: str, tier: str) -> None:
         self.website_id = path_segment(website_id, "website id")
-        self._api = api.rstrip("/")
+        self._api = api_url(api)
         basic = base64.b64encode(f"{identifier}:{key}".encode()).decode()
         self._headers = {"Authorization": f"Basic {basic}", "X-Crisp-Tier": tier}
         self.secrets = (key, basic)

@@ -15,6 +15,12 @@ def render(reply: Reply, limit: int) -> list[Piece]:
     return [as_note(piece) for piece in pieces] if reply.note else pieces
 
 
+def settled(content: Piece, outcome: str) -> Piece:
+    """An edit cannot change a message's type, so one choice stays, already selected."""
+    label = "".join(crisp.pieces(outcome, 1000)[:1])
+    return {**content, "choices": [{"value": "settled", "label": label, "selected": True}]}
+
+
 def as_note(piece: Piece) -> Piece:
     """The same words for operators only. A note has no buttons."""
     text = piece["content"]["text"] if piece["type"] == "picker" else piece["content"]

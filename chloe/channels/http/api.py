@@ -106,9 +106,7 @@ class ApiChannel(CalledChannel):
     def _answer_question(self, request: Request, caller: Caller, question_id: str) -> Response:
         answer = object_in(request).get("answer")
         question = self.host.question(question_id)
-        if question is None or not f"{question.asked_at}:".startswith(
-            f"{self.name}:{caller.chat}:"
-        ):
+        if question is None or not self.belongs_to(caller, question.asked_at):
             raise BadRequest("there is no such question", 404)
         if not isinstance(answer, str | int | float):
             raise BadRequest('"answer" must be a string, a number, true or false')
@@ -116,13 +114,8 @@ class ApiChannel(CalledChannel):
         event = caller.event(_thread(question) or None, key_of(request), kind=CLICK, text=text)
         run_id, handled = self.submit(request, event)
         if handled and handled.outcome == "decided":
-            return Response.of_json(
-                {
-                    "outcome": "decided",
-                    "run_id": question.run_id,
-                    "poll": self.poll_path(request, question.run_id),
-                }
-            )
+            poll = self.poll_path(request, question.run_id)
+            return Response.of_json({"outcome": "decided", "run_id": question.run_id, "poll": poll})
         return self.answer(request, run_id, handled)
 
     def present(self, handled: Handled, poll: str) -> dict[str, Any]:

@@ -18,8 +18,14 @@ from ..webhook import authorization, same_secret, try_parse_json
 
 Auth = Callable[[Request], Principal | None]
 LONGEST_NAME = 128
-_STATUSES = {"not_allowed": 403, "not_entitled": 403, "already_decided": 409, "over_limit": 429}
-_STATUSES |= {"wrong_answer": 400, "wrong_arguments": 400}
+_STATUSES = {
+    "wrong_answer": 400,
+    "wrong_arguments": 400,
+    "not_allowed": 403,
+    "not_entitled": 403,
+    "already_decided": 409,
+    "over_limit": 429,
+}
 _TOKEN, _ANYONE = "@token", "@anyone"  # `quote` never leaves an @, so no session is named so.
 
 
@@ -74,7 +80,7 @@ class CalledChannel(Channel):
         if not (self._token or auth or self.admits_strangers):
             raise ValueError(f"Say who may call: pass token= or auth=, or set {variable}.")
         config.require_hook("auth", auth, "request")
-        if not 0 <= wait <= 3600:
+        if not (isinstance(wait, int | float) and 0 <= wait <= 3600):
             raise ValueError("wait is a number of seconds, up to an hour.")
         self._auth, self._wait, self.secrets = auth, wait, [self._token or ""]
 
@@ -131,7 +137,7 @@ class CalledChannel(Channel):
     def poll(self, request: Request, caller: Caller, run_id: str) -> Response:
         require_method(request, "GET")
         result = self.host.result(run_id)
-        if result is None or not result.address.startswith(f"{self.name}:{caller.chat}:"):
+        if result is None or not self.belongs_to(caller, result.address):
             raise BadRequest("there is no such run", 404)
         if result.handled is None:
             result = self.host.result(run_id, self._patience(request, 0)) or result
@@ -139,6 +145,9 @@ class CalledChannel(Channel):
         waited = result.handled and result.handled.outcome == "waiting"
         going_on = waited and self.host.busy(result.address.partition(":")[2])
         return self.answer(request, run_id, None if going_on else result.handled)
+
+    def belongs_to(self, caller: Caller, address: str) -> bool:
+        return f"{address}:".startswith(f"{self.name}:{caller.chat}:")
 
     def _patience(self, request: Request, usual: float) -> float:
         asked = request.param("wait")

@@ -54,11 +54,9 @@ class HttpChannel(CalledChannel):
 
     def route(self, request: Request, caller: Caller, below: list[str]) -> Response:
         if self.mcp and request.path.rstrip("/") == MCP_PATH:
-            return (
-                self.mcp(request)
-                if callable(self.mcp)
-                else mcp_endpoint.serve(self, request, caller)
-            )
+            if callable(self.mcp):
+                return self.mcp(request)
+            return mcp_endpoint.serve(self, request, caller)
         match below:
             case []:
                 return self._message(request, caller)

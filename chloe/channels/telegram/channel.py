@@ -4,14 +4,13 @@ import re
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
-from urllib.parse import urlsplit
 
 from attrs import evolve
 
 from ...agent.agent import commands
 from ...agent.model import Entry
 from ...agent.questions import answers_question
-from ...config import check_choice, optional_secret, secret
+from ...config import check_choice, optional_secret, secret, webhook_url
 from ...errors import SendError, Unavailable
 from ...events import CLICK, Event, FileRef, Parcel, Piece, Reply, Sent
 from ...web import Request, Response
@@ -78,9 +77,6 @@ def _checked_mode(mode: Mode | None, public_url: str | None) -> Mode:
         return mode or "polling"
     if mode not in (None, "webhook"):
         raise ValueError(f"public_url registers a webhook, which mode={mode!r} cannot use.")
-    url = urlsplit(public_url.strip())
-    if url.scheme != "https" or not url.hostname or url.query or url.fragment:
-        raise ValueError("public_url is the app's HTTPS address, such as https://bot.example.com.")
     return "webhook"
 
 
@@ -108,7 +104,7 @@ class TelegramChannel(Channel):
     ) -> None:
         super().__init__({"name": "telegram", "allow_from": (), "stack_within": 1}, options)
         self.mode = mode
-        self.webhook_url = public_url and public_url.strip().rstrip("/") + self.path
+        self.webhook_url = None if public_url is None else webhook_url(public_url, self.path)
         self.listens = bool(mode == "polling" or public_url or menu)
         self.secrets = (token, secret_token)
         self._client = Client(api, token)
@@ -153,12 +149,11 @@ class TelegramChannel(Channel):
 
     def _without_quoted_code(self, update: Any) -> Any:
         """A reply carries the message that it answers, which may have been a sign-in code."""
-        message = dig(update, "message")
-        quoted = dig(message, "reply_to_message")
-        date, words = dig(quoted, "date"), content.written(quoted)
-        if dig(message, "chat", "type") != "private" or dig(quoted, "from", "is_bot"):
+        quoted = dig(update, "message", "reply_to_message")
+        if not quoted or dig(quoted, "from", "is_bot"):
             return update
-        if not (words and isinstance(date, int)):
+        message, date, words = update["message"], dig(quoted, "date"), content.written(quoted)
+        if dig(message, "chat", "type") != "private" or not isinstance(date, int):
             return update
         shown = self.host.code_hider(text_at(message, "chat", "id"))(words, date)
         if shown == words:
@@ -187,7 +182,9 @@ class TelegramChannel(Channel):
     def _wanted(self) -> list[str]:
         heard = self.kinds if "on_event" in self.options else self.events
         wanted = {"message", "callback_query", *heard} - {normalize.SERVICE}
-        return sorted(wanted | {normalize.STOP_UPDATE} if self._streaming.stoppable else wanted)
+        if self._streaming.stoppable:
+            wanted.add(normalize.STOP_UPDATE)
+        return sorted(wanted)
 
     def _set_menu(self) -> None:
         menu = [

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ... import outbound
+from ...config import api_url
 from ...errors import FileRefused, OutcomeUnknown, Refused, TryAgain
 from ...messages import Attachment
 from ..webhook import dig, text_at
@@ -29,7 +30,7 @@ class Client:
     def __init__(self, api: str, token: str) -> None:
         if not re.fullmatch(r"[\w:-]+", token, re.ASCII):
             raise ValueError("bot_token is not a Telegram token, which looks like 12345:AbC-dEf.")
-        self._api, self._token = api.rstrip("/"), token
+        self._api, self._token = api_url(api), token
         _hide_from_urllib3_logs(token)
 
     def call(

@@ -41,7 +41,8 @@ class Typing(Draft):
 
     def _type(self) -> None:
         # General refuses messages that name it, yet shows only the typing that does.
-        general = {"message_thread_id": GENERAL_TOPIC} if self._event.is_forum else {}
+        is_forum = self._event.details.get("is_forum")  # A job that the app starts has no details.
+        general = {"message_thread_id": GENERAL_TOPIC} if is_forum else {}
         self._client.call("sendChatAction", {**general, **self._place, "action": "typing"})
 
 

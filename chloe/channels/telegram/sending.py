@@ -44,6 +44,8 @@ def settle(client: Client, target: str, piece: Piece, message_id: int, outcome: 
     try:
         _edit(client, message, f"{piece['html']}\n\n{ending}")
     except Refused as refusal:
+        if says(refusal, "message to edit not found"):
+            return  # Somebody deleted it, and its buttons with it.
         if not says(refusal, "too long"):
             raise
         client.edit("editMessageReplyMarkup", message)

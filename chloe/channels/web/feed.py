@@ -59,9 +59,9 @@ class Feed:
         listed = [{"id": key, "name": x["name"], "type": x["type"]} for key, x in by_id.items()]
         place = {"id": id_, "at": self._host.now(), "n": entries[-1]["n"] + 1 if entries else 0}
         also: Json = {_FILES + key: file["data"] for key, file in by_id.items()}
-        self.put(
-            {**entry, **place, "files": listed}, {**also, _DRAFT: None} if ends_draft else also
-        )
+        if ends_draft:
+            also[_DRAFT] = None
+        self.put({**entry, **place, "files": listed}, also)
 
     def put(self, entry: Json, also: Mapping[str, object] | None = None) -> None:
         values = {

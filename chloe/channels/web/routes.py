@@ -6,7 +6,7 @@ from typing import Any
 from attrs import evolve
 
 from ...web import Request, Response
-from ..webhook import try_parse_json
+from ..webhook import try_parse_json, wrong_method
 from .verify import Refusal
 
 ACTIONS = ("send", "poll", "stop", "file")
@@ -23,7 +23,7 @@ def answer_box(
 ) -> Response:
     """Calls `act` with the action and the body, and turns a `Refusal` into its answer."""
     if request.method not in ("POST", "OPTIONS"):
-        return Response.of_error(405, "The chat box uses POST.", {"Allow": "POST, OPTIONS"})
+        return wrong_method("POST", "OPTIONS")
     try:
         response = _checked(request, act, origins)
     except Refusal as refusal:

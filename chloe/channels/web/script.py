@@ -8,6 +8,7 @@ from importlib import resources
 
 from ...text.dialects import html
 from ...web import Request, Response
+from ..webhook import wrong_method
 from .normalize import MAX_PICTURES, MAX_TEXT
 
 _SOURCES = ("dom.js", "session.js", "transcript.js", "composer.js", "box.js")
@@ -30,7 +31,7 @@ class Script:
 
     def respond(self, request: Request) -> Response:
         if request.method not in ("GET", "HEAD"):
-            return Response.of_error(405, "Fetch the script with GET.", {"Allow": "GET, HEAD"})
+            return wrong_method("GET", "HEAD")
         headers = {**_HEADERS, "ETag": self._tag}
         if self._tag in request.header("if-none-match"):
             return Response(304, headers=headers)

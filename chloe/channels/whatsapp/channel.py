@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Unpack
 
-from ...config import secret
+from ...config import api_url, secret
 from ...errors import Refused
 from ...events import CLICK, Event, FileRef, Parcel, Piece, Reply, Sent
 from ...web import Request, Response
@@ -54,7 +54,7 @@ def whatsapp_channel(
     if not re.fullmatch(r"v?\d+\.\d+", version):
         raise ValueError(f"version looks like 'v26.0', not {version!r}.")
     graph = Graph(
-        api=api.rstrip("/"),
+        api=api_url(api),
         version="v" + version.removeprefix("v"),
         phone_number_id=number_id,
         token=secret(token, "WHATSAPP_TOKEN", "token"),
