@@ -44,7 +44,7 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Commands)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="chloe-channels")
 def main() -> None:
     """Run an agent on its channels, and see what it is doing."""

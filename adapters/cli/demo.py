@@ -176,6 +176,6 @@ def _open_playground() -> None:
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="chloe-demo-"))
         fakes = [stack.enter_context(closing(fake_class(each)())) for each in _PLAYGROUND_CHANNELS]
-        channels = [fake.channel(allow_from=fake.people) for fake in fakes]
+        channels = [fake.channel(allow_from=fake.people, tools=["refund"]) for fake in fakes]
         bot = Bot(demo_agent(), store=f"sqlite:///{folder}/chloe.db", channels=channels)
         serve_playground(bot, port=0)

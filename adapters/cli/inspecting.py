@@ -57,9 +57,15 @@ def _status_lines(found: Status) -> Iterator[str]:
 
 @click.command()
 @_bot
-@click.option("--max-wait", default=60.0, show_default=True, help="Seconds that work may wait.")
+@click.option(
+    "--max-wait",
+    default=60.0,
+    type=click.FloatRange(0),
+    show_default=True,
+    help="Seconds that work may wait.",
+)
 def health(bot_name: str, max_wait: float) -> None:
-    """Exit with 1 if the store takes no write, or no worker is taking the work."""
+    """Check the store and the workers. Exits with 1 on a problem."""
     if not open_bot(bot_name).healthy(max_wait):
         raise click.ClickException(
             f"The store takes no write, or work has been due for over {max_wait:g} s."
@@ -134,7 +140,7 @@ def retry(bot_name: str, run_id: str | None, everything: bool, as_json: bool) ->
 @_json
 def doctor(bot_name: str, as_json: bool) -> None:
     """Check each channel's credentials and setup. Exits with 1 on a problem."""
-    found = [each.diagnose() for each in open_bot(bot_name, has_run=False).channels.values()]
+    found = [each.diagnose() for each in open_bot(bot_name, may_be_new=True).channels.values()]
     lines = (line for each in found for line in _diagnosis_lines(each))
     _print(as_json, lambda: [{**attrs.asdict(each), "ok": each.ok} for each in found], lines)
     if not all(each.ok for each in found):
@@ -160,8 +166,12 @@ def manifest(bot_name: str, url: str | None, name: str | None) -> None:
 
     channels = load_bot(bot_name).channels.values()
     found = [x for x in channels if isinstance(x, SlackChannel) and name in (None, x.name)]
-    if len(found) != 1:
-        raise click.ClickException(f"Found {len(found)} Slack channels. Name one with --channel.")
+    if not found:
+        raise click.ClickException(
+            f"{bot_name} has no Slack channel{f' {name!r}' if name else ''}."
+        )
+    if len(found) > 1:
+        raise click.ClickException(f"Name one of {[each.name for each in found]} with --channel.")
     try:
         click.echo(json.dumps(found[0].manifest(url), indent=2))
     except ValueError as error:

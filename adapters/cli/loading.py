@@ -3,6 +3,8 @@
 import importlib
 import os
 import sys
+import tempfile
+from pathlib import Path
 
 import click
 
@@ -13,10 +15,10 @@ from chloe.store.sqlite import Sqlite
 
 def load_bot(name: str) -> Bot:
     """Imports `module:attribute`, from the current folder too. The attribute defaults to `bot`."""
-    module_name, _, attribute = name.strip().partition(":")
-    module_name = module_name.removesuffix(".py").removeprefix("./").replace(os.sep, ".")
+    path, _, attribute = map(str.strip, name.partition(":"))
+    module_name = os.path.relpath(path or ".").removesuffix(".py").replace(os.sep, ".")
     sys.path.insert(0, os.getcwd())
-    if not module_name or module_name.startswith("."):
+    if module_name.startswith("."):
         raise click.ClickException(f"{name!r} should be module:bot, as seen from this folder.")
     try:
         if os.environ.get("DJANGO_SETTINGS_MODULE"):  # Its models cannot be imported before this.
@@ -34,14 +36,17 @@ def load_bot(name: str) -> Bot:
     return bot
 
 
-def open_bot(name: str, *, has_run: bool = True) -> Bot:
+def open_bot(name: str, *, may_be_new: bool = False) -> Bot:
     """A Bot to look at, which is closed when the command ends."""
-    bot = load_bot(name)
+    bot, context = load_bot(name), click.get_current_context()
     database = bot.runtime.store.database
-    # From the wrong folder, a relative path would make a new store and report that all is well.
-    if has_run and isinstance(database, Sqlite) and not database.path.exists():
-        raise click.ClickException(
-            f"There is no store at {database.path}. Run this in the bot's folder and environment."
-        )
-    click.get_current_context().call_on_close(bot.close)
+    # Looking must make no store: in the wrong folder, it would then report that all is well.
+    if isinstance(database, Sqlite) and not database.path.exists():
+        if not may_be_new:
+            raise click.ClickException(
+                f"There is no store at {database.path}. "
+                "Run this in the bot's folder and environment."
+            )
+        database.path = Path(context.with_resource(tempfile.TemporaryDirectory()), "empty.db")
+    context.call_on_close(bot.close)
     return bot

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--port", default=8765, type=click.IntRange(0, 65535), help="0 picks a free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 def play(bot: str, port: int, no_browser: bool) -> None:
-    """Talk to your agent as a user of any of its channels, on one local page.
+    """Talk to your agent on any of its channels, in a browser.
 
     The platforms are fakes and the store is temporary. Your model and tools are the real ones.
     """

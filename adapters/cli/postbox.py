@@ -17,9 +17,9 @@ _ABOVE_ZERO = click.FloatRange(0, min_open=True)
 def postbox(
     file: str, host: str, port: int, max_letters: int, max_mib: int, max_days: float
 ) -> None:
-    """Hold WhatsApp's deliveries, sealed, for bots that have no public address.
+    """Hold WhatsApp's deliveries for bots with no public address.
 
-    It admits the bots that have the key in CHLOE_POSTBOX_KEY.
+    It keeps them sealed, and admits the bots that have the key in CHLOE_POSTBOX_KEY.
     """
     import waitress
 

@@ -51,9 +51,10 @@ def run_server(bot: Bot, host: str, port: int, threads: int) -> None:
     except (OSError, ValueError) as error:
         raise click.ClickException(f"Could not listen on {host}:{port}: {error}") from None
     with bot:
+        port = getattr(server, "effective_port", port)  # A server on several sockets has none.
+        site = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         for channel in bot.channels.values():
-            served = getattr(server, "effective_port", port)
-            click.echo(f"{channel.name}: http://{host}:{served}{channel.path}")
+            click.echo(f"{channel.name}: {site}{channel.path}")
         server.run()
 
 

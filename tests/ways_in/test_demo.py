@@ -65,7 +65,15 @@ def test_it_reads_a_terminal_and_its_server_does_not_outlive_it(env):
     os.close(theirs)
 
 
-def test_it_offers_the_playground():
+@pytest.mark.parametrize("channel", ["slack", "telegram", "whatsapp", "web"])
+def test_its_playground_asks_about_a_refund_on_each_channel(channel):
     with Process(*DEMO, "--play", ready_text="Ctrl-C") as demo:
-        state = requests.get(re.search(r"http://\S+", demo.log())[0] + "as/telegram/chat.js")
-        assert (state.status_code, demo.halt()) == (200, 0)
+        site = re.search(r"http://[^/]+", demo.log())[0]
+
+        def post(action, **body):
+            url = f"{site}/as/{channel}/{action}"
+            return requests.post(url, json=body, headers={"Origin": site}, timeout=10).text
+
+        post("send", id="a" * 24, text="refund order 7")
+        eventually(lambda: '"Approve"' in post("poll"))
+        assert demo.halt() == 0

@@ -219,11 +219,16 @@ def test_a_bot_is_found_however_it_is_named_and_mistakes_are_explained(
     def status(name):
         return CliRunner().invoke(main, ["status", name], catch_exceptions=False).output
 
+    assert CliRunner().invoke(main, ["doctor", "my_shop"]).exit_code == 0
+    del sys.modules["my_shop"]
     assert "There is no store at" in status("my_shop:bot")
+    assert "has no Slack channel" in CliRunner().invoke(main, ["manifest", "my_shop"]).output
     ask(make_bot(recalling(), http_channel(token=TOKEN)), "/message", {"message": "hi"})
     for name, said in [
         ("my_shop", "Backlog"),
         ("./my_shop.py:bot", "Backlog"),
+        (f"{tmp_path}/my_shop.py: bot", "Backlog"),
+        (":bot", "module:bot"),
         ("my_shop:app", "Try my_shop:bot."),
         ("missing:bot", "Could not import missing"),
         ("../my_shop.py", "module:bot"),
