@@ -1,16 +1,20 @@
-"""urllib3's TLS connection, with llhttp reading the answers to API calls.
+"""urllib3's TLS connections, with a short way for the POSTs that send replies.
 
-http.client parses headers with the email package, which was the largest cost of a turn.
+Through urllib3's pool and http.client, one such call cost more than all the rest of its turn.
 """
 
 import re
 import time
+import weakref
+from collections import deque
 from collections.abc import Mapping
-from http.client import HTTPException, RemoteDisconnected
+from contextlib import suppress
 from typing import Any
 
 import httptools
 import urllib3
+from requests.structures import CaseInsensitiveDict
+from urllib3.exceptions import ProtocolError
 
 from .errors import TryAgain
 
@@ -20,84 +24,111 @@ _LINE_BREAK = re.compile(r"[\r\n\0]")
 
 
 class Connection(urllib3.connection.HTTPSConnection):
-    """POSTs go out in one write. Anything else, such as a download, is left to urllib3."""
+    """Helps to tell a request that never left from one that may have arrived."""
 
     _used = 0.0
-    _posted = False
 
     def connect(self) -> None:
-        """A failed handshake is a failure to connect: nothing of the request has left."""
         try:
             super().connect()
         except OSError as error:
             raise TryAgain(f"no TLS connection to {self.host}: {error}") from None
 
+    def send(self, data: Any) -> None:
+        self._used = time.monotonic()
+        super().send(data)
+
     @property
     def is_connected(self) -> bool:
         return time.monotonic() - self._used < IDLE_SECONDS and super().is_connected
 
-    def request(  # type: ignore[override]
-        self, method: str, url: str, body: bytes | None, headers: Mapping[str, str], **options: Any
-    ) -> None:
-        self._used, self._posted = time.monotonic(), method == "POST"
-        if not self._posted:
-            super().request(method, url, body, headers, **options)
-            return
-        lines = [f"POST {url} HTTP/1.1", *map(": ".join, headers.items())]
-        if _LINE_BREAK.search("".join(lines)):
-            raise ValueError("A header holds a line break.")
-        self.sock.sendall("\r\n".join([*lines, "\r\n"]).encode("latin-1") + (body or b""))
 
-    def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
-        if not self._posted:
-            return super().getresponse()
-        if self.sock.gettimeout() != self.timeout:
-            self.sock.settimeout(self.timeout)
-        answer = _Answer()
-        while not answer.complete:
-            answer.feed(self.sock.recv(2**16))
-        if not answer.keep_alive:
-            self.close()
-        body = b"".join(answer.body)
-        return urllib3.HTTPResponse(body, answer.headers, answer.status, preload_content=False)
+class Posted:
+    """A whole answer, as llhttp finds it."""
 
-
-class _Answer:
-    """Gathers what the parser finds."""
-
-    def __init__(self) -> None:
-        self.headers = urllib3.HTTPHeaderDict()
-        self.body: list[bytes] = []
-        self.status = self._size = 0
+    def __init__(self, connection: Connection) -> None:
+        self.headers = CaseInsensitiveDict[str]()
+        self.body = bytearray()
+        self.status = size = 0
         self.complete = self.keep_alive = False
-        self._parser: Any = httptools.HttpResponseParser(self)
+        self._parser = httptools.HttpResponseParser(self)
+        while not self.complete:
+            data = connection.sock.recv(2**16)
+            if (size := size + len(data)) > LARGEST_ANSWER:
+                raise ProtocolError("the answer is too long")
+            self._feed(data)
+        del self._parser  # The two refer to each other.
 
-    def feed(self, data: bytes) -> None:
-        self._size += len(data)
-        if self._size > LARGEST_ANSWER:
-            raise HTTPException("the answer is too long")
+    def _feed(self, data: bytes) -> None:
         if not data:
             # Hanging up ends an answer only if it gave no length.
-            if self.status < 200 or {"content-length", "transfer-encoding"} & {
-                *map(str.lower, self.headers)
-            }:
-                raise RemoteDisconnected("the answer is incomplete")
+            has_length = "content-length" in self.headers or "transfer-encoding" in self.headers
+            if self.status < 200 or has_length:
+                raise ProtocolError("the answer is incomplete")
             self.complete = True
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            raise HTTPException("the answer is not HTTP") from None
-        if self.complete:
-            self._parser = None  # The two refer to each other.
+            raise ProtocolError("the answer is not HTTP") from None
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self.headers.add(name.decode("latin-1"), value.decode("latin-1"))
+        self.headers[name.decode("latin-1")] = value.decode("latin-1")
 
     def on_headers_complete(self) -> None:
         self.status = self._parser.get_status_code()
 
     def on_body(self, chunk: bytes) -> None:
-        self.body.append(chunk)
+        self.body += chunk
 
     def on_message_complete(self) -> None:
         self.complete, self.keep_alive = self.status >= 200, self._parser.should_keep_alive()
+
+
+class Posts:
+    """Stands in for a urllib3 pool. Each request goes out in one write, and is never repeated."""
+
+    def __init__(self, host: str, port: int | None, **options: Any) -> None:
+        self._host, self._port, self._options = host, port, options
+        self._idle = deque[Connection]()
+        weakref.finalize(self, _close_all, self._idle)
+
+    def urlopen(
+        self,
+        url: str,
+        body: bytes | None,
+        headers: Mapping[str, str],
+        timeout: urllib3.Timeout,
+        **unused: object,
+    ) -> Posted:
+        lines = [f"POST {url} HTTP/1.1", *map(": ".join, headers.items())]
+        if _LINE_BREAK.search("".join(lines)):
+            raise ValueError("A header holds a line break.")
+        request = "\r\n".join([*lines, "\r\n"]).encode("latin-1") + (body or b"")
+        connection = self._kept() or Connection(self._host, self._port, **self._options)
+        keep = False
+        try:
+            if connection.sock is None:
+                connection.connect()
+            if connection.sock.gettimeout() != (seconds := timeout.read_timeout):
+                connection.sock.settimeout(seconds)
+            connection.send(request)
+            answer = Posted(connection)
+            keep = answer.keep_alive
+        finally:
+            if keep:
+                self._idle.append(connection)
+            else:
+                connection.close()
+        return answer
+
+    def _kept(self) -> Connection | None:
+        with suppress(IndexError):
+            while not (connection := self._idle.pop()).is_connected:
+                connection.close()
+            return connection
+        return None
+
+
+def _close_all(connections: deque[Connection]) -> None:
+    while connections:
+        connections.pop().close()

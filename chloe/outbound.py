@@ -3,6 +3,7 @@
 requests is imported at the first call, as that takes longer than importing all of chloe.
 """
 
+import functools
 import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 MAX_REDIRECTS = 5
 DOWNLOAD_SECONDS = 120.0
+_REDIRECTS = (301, 302, 303, 307, 308)
 
 
 @frozen
@@ -77,8 +79,7 @@ def call(
 
     Raises `TryAgain` if nothing was sent, and `OutcomeUnknown` if no answer came.
     """
-    from . import connection
-    from .transport import is_read_whole, opened
+    from . import transport
 
     sent = {"User-Agent": "chloe", **(headers or {})}
     if files is not None:
@@ -90,10 +91,7 @@ def call(
     elif json_body is not None:
         body = codec.dump(json_body).encode()
         sent["Content-Type"] = "application/json; charset=utf-8"
-    with opened(method, url, sent, body, timeout) as response:
-        whole = is_read_whole(method, url)
-        data = response.data if whole else response.read(connection.LARGEST_ANSWER)
-        return Answer(response.status, response.headers, data or b"")
+    return Answer(*transport.exchange(method, url, sent, body, timeout, _read_answer))
 
 
 def download(
@@ -103,16 +101,16 @@ def download(
 
     Raises `FileRefused` past `max_bytes`, without reading the rest.
     """
-    from .transport import opened
+    from . import transport
 
+    read = functools.partial(_read_file, max_bytes=max_bytes)
     for _ in range(MAX_REDIRECTS):
         if not trusts(url):
             raise FileRefused("it is not on the platform's own hosts")
-        with opened("GET", url, headers, None, None) as response:
-            location = response.get_redirect_location()
-            if not location:
-                return Answer(response.status, response.headers, _read(response, max_bytes))
-        url = urljoin(url, location)
+        answer = Answer(*transport.exchange("GET", url, headers, None, None, read))
+        if answer.status not in _REDIRECTS or "Location" not in answer.headers:
+            return answer
+        url = urljoin(url, answer.headers["Location"])
     raise FileRefused("its address redirects too often")
 
 
@@ -140,7 +138,15 @@ def on_hosts(api: str, *domains: str) -> Callable[[str], bool]:
     return trusts
 
 
-def _read(response: "urllib3.BaseHTTPResponse", max_bytes: int) -> bytes:
+def _read_answer(response: "urllib3.BaseHTTPResponse") -> bytes:
+    from .connection import LARGEST_ANSWER
+
+    return response.read(LARGEST_ANSWER) or b""
+
+
+def _read_file(response: "urllib3.BaseHTTPResponse", max_bytes: int) -> bytes:
+    if response.status in _REDIRECTS:
+        return b""
     data, deadline = bytearray(), time.monotonic() + DOWNLOAD_SECONDS
     while chunk := response.read(min(2**16, max_bytes + 1)):
         data += chunk

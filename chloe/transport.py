@@ -3,12 +3,12 @@
 No error from here names a URL's path or chains the library's own, as either can hold a token.
 """
 
+import functools
 import os
 import ssl
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, cast
+from collections.abc import Callable, Mapping
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -16,7 +16,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from .config import send_timeout
-from .connection import Connection
+from .connection import Connection, Posted, Posts
 from .errors import OutcomeUnknown, SendError, TryAgain
 from .forks import ForkAware
 
@@ -24,33 +24,31 @@ CONNECT_TIMEOUT = 5.0
 _MOST_ROUTES = 64
 
 
-@contextmanager
-def opened(
-    method: str, url: str, headers: Mapping[str, str], body: bytes | None, timeout: float | None
-) -> Iterator[urllib3.BaseHTTPResponse]:
+def exchange(
+    method: str,
+    url: str,
+    headers: Mapping[str, str],
+    body: bytes | None,
+    timeout: float | None,
+    read: Callable[[urllib3.BaseHTTPResponse], bytes],
+) -> tuple[int, Mapping[str, str], bytes]:
+    """An answer's status, headers and body. `read` takes as much of a stream as is wanted."""
     parts = urlsplit(url)
-    origin = f"{parts.scheme}://{parts.netloc}"
-    request = requests.PreparedRequest()
+    origin, length = f"{parts.scheme}://{parts.netloc}", str(len(body or b""))
+    request: Any = requests.PreparedRequest()
     request.method, request.url, request.body = method, url, body
-    request.headers = cast(
-        Any,
-        {
-            "Host": parts.netloc.rpartition("@")[2],
-            **headers,
-            "Content-Length": str(len(body or b"")),
-        },
-    )
+    request.headers = {"Host": parts.netloc.rpartition("@")[2], **headers, "Content-Length": length}
     route = routes.to(origin)
-    timeouts = urllib3.Timeout(connect=CONNECT_TIMEOUT, read=timeout or send_timeout.get())
+    timeouts: Any = _timeouts(timeout or send_timeout.get())
     try:
-        response = route.send(request, True, cast(Any, timeouts), proxies=route.proxies).raw
+        response = route.send(request, True, timeouts, proxies=route.proxies).raw
+        if isinstance(response, Posted):
+            return response.status, response.headers, bytes(response.body)
         try:
-            yield response
+            return response.status, response.headers, read(response)
         finally:
-            if not is_read_whole(method, url):
-                response.close()  # Keeps the connection only if the body was read to its end.
+            response.close()  # Keeps the connection only if the body was read to its end.
             response.release_conn()
-        return
     except (requests.RequestException, urllib3.exceptions.HTTPError, OSError) as error:
         raised = failure(error, parts.hostname)
     # Its other connections may be as dead, and the one resend must not be spent on them.
@@ -58,9 +56,9 @@ def opened(
     raise raised
 
 
-def is_read_whole(method: str, url: str) -> bool:
-    """Whether `Connection` has read the answer already, within its own limit."""
-    return method == "POST" and url[:6].lower() == "https:"
+@functools.lru_cache(maxsize=16)
+def _timeouts(read: float) -> urllib3.Timeout:
+    return urllib3.Timeout(connect=CONNECT_TIMEOUT, read=read)
 
 
 def failure(error: Exception, host: str | None) -> SendError:
@@ -72,6 +70,9 @@ def failure(error: Exception, host: str | None) -> SendError:
     if isinstance(cause, urllib3.exceptions.ConnectTimeoutError):
         return TryAgain(f"could not connect to {host} ({type(cause).__name__})")
     return OutcomeUnknown(f"{host} did not answer ({type(cause).__name__})")
+
+
+_quoted = functools.lru_cache(maxsize=64)(requests.utils.requote_uri)
 
 
 class _Route(HTTPAdapter):
@@ -86,17 +87,24 @@ class _Route(HTTPAdapter):
         options = {"ssl_context": routes.tls()} if secure else {}
         self._pool = manager.connection_from_url(origin, options)
         self._direct = secure or not proxy
-        if secure and self._pool.ConnectionCls is urllib3.connection.HTTPSConnection:
+        self._posts: Posts | None = None
+        if secure:
             self._pool.ConnectionCls = Connection
+        if secure and not proxy:
+            self._posts = Posts(
+                self._pool.host, self._pool.port, timeout=CONNECT_TIMEOUT, **options
+            )
 
-    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
-        return self._pool
+    def get_connection_with_tls_context(
+        self, request: requests.PreparedRequest, *args: Any, **kwargs: Any
+    ) -> Any:
+        return self._posts if self._posts and request.method == "POST" else self._pool
 
     def cert_verify(self, *args: Any, **kwargs: Any) -> None:
         """The shared context verifies. Naming a bundle here would reload it per connection."""
 
     def request_url(self, request: requests.PreparedRequest, proxies: Any) -> str:
-        return request.path_url if self._direct else str(request.url)
+        return _quoted(request.path_url) if self._direct else str(request.url)
 
     def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
         """Leaves out the cookies and the copy of the headers, which nothing here reads."""

@@ -1,13 +1,14 @@
 import socket
 import ssl
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 import responses
 import trustme
 
-from chloe import OutcomeUnknown, Response, TryAgain, connection, outbound, transport
+from chloe import OutcomeUnknown, Response, TryAgain, connection, outbound
 from chloe.errors import FileRefused
 from chloe.testing.server import LoopbackServer
 
@@ -46,9 +47,11 @@ def test_calls_share_one_tls_connection(serve, authority):
 def test_a_connection_that_may_be_dead_is_not_used_again(serve, authority, monkeypatch):
     context = certified(authority, "127.0.0.1")
     server = serve(lambda request: None if request.body else Response(), context)
-    with transport.opened("POST", server.url, {}, None, None) as held:
-        outbound.call("POST", server.url)
-        held.read()
+    both = threading.Barrier(2, timeout=20)
+    usual, server.answer = server.answer, lambda request: (both.wait(), Response())[1]
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(outbound.call, ["POST"] * 2, [server.url] * 2))
+    server.answer = usual
     with pytest.raises(OutcomeUnknown):
         outbound.call("POST", server.url, body=b"hang up")
     outbound.call("POST", server.url)
@@ -171,3 +174,11 @@ def test_no_answer_is_read_past_the_limit(serve, monkeypatch, method):
     monkeypatch.setattr(connection, "LARGEST_ANSWER", 1000)
     server = serve(lambda request: Response(200, b"x" * 5000))
     assert [len(outbound.call(method, server.url).body) for _ in range(2)] == [1000, 1000]
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_a_path_cannot_break_out_of_its_line(serve, authority, method):
+    server = serve(
+        lambda request: Response.of_text(request.path), certified(authority, "127.0.0.1")
+    )
+    assert outbound.call(method, f"{server.url}/a b/é").body == b"/a%20b/%C3%A9"
