@@ -1,7 +1,5 @@
 """Meta's deliveries as events. Pure."""
 
-import hashlib
-import json
 import mimetypes
 import re
 from collections.abc import Iterator, Mapping
@@ -9,6 +7,7 @@ from typing import Any
 
 from attrs import evolve
 
+from ... import codec
 from ...events import CLICK, Event, FileRef
 from ...messages import Sender
 from ..webhook import dig, objects_at, text_at
@@ -143,7 +142,7 @@ class _Change:
         name = text_at(contact, "profile", "name") or text_at(contact, "profile", "username")
         value = {"metadata": self.metadata, "contacts": [contact] if contact else []}
         return Event(
-            id=id or _digest(item),
+            id=id or codec.digest(codec.canonical(item)),  # Meta gives some events no id.
             chat=GROUP + group if group else person,
             sender=Sender(person, name, tuple(aliases)),
             kind=kind if person or kind == "status" else OTHER,
@@ -254,8 +253,3 @@ def _particulars(message: Json) -> dict[str, str]:
 
 def _seconds(timestamp: str) -> int | None:
     return int(timestamp) if timestamp.isdecimal() and len(timestamp) < 20 else None
-
-
-def _digest(value: object) -> str:
-    """An id for what Meta gives none."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

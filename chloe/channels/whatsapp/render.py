@@ -8,8 +8,7 @@ from ...events import Piece, Reply
 from ...messages import Attachment, Button
 from ...text.dialects import whatsapp
 from ...text.markdown import escape
-from ...text.pieces import in_pieces
-from ...text.unicode import utf16_length
+from ...text.unicode import shortened, utf16_length
 from ..base import CHOOSE
 from .ids import GROUP, spellings
 
@@ -76,14 +75,10 @@ def _choices(buttons: Sequence[Button], texts: list[str]) -> Iterator[dict[str, 
 
 
 def _row(id_: str, label: str) -> dict[str, str]:
-    row = {"id": id_, "title": _shortened(label, ROW_TITLE)}
+    row = {"id": id_, "title": shortened(label, ROW_TITLE)}
     if row["title"] != label:
-        row["description"] = _shortened(label, ROW_DESCRIPTION)
+        row["description"] = shortened(label, ROW_DESCRIPTION)
     return row
-
-
-def _shortened(text: str, limit: int) -> str:
-    return text if utf16_length(text) <= limit else in_pieces(text, limit - 1)[0] + "…"
 
 
 def _file(file: Attachment) -> Piece:
