@@ -20,7 +20,7 @@ from .events import Event
 from .messages import Handled, Incoming, Invocation, Rules, While
 from .reporting import describe, log_outcome
 from .store import Store, conversation, facts, open_store
-from .store.change import Change, Outcome
+from .store.change import Change, Outcome, Survey
 from .store.conversation import Loaded
 from .text.unicode import well_formed
 
@@ -61,7 +61,7 @@ def _receive(
     run_id: str, agent: Agent, message: Incoming, rules: Rules, hooks: While, wiring: Wiring
 ) -> tuple[Handled, Decision]:
     commit = wiring.store.commit if wiring.store else _forget
-    loaded = load(wiring.store, message, rules, run_id)
+    loaded = _load(wiring.store, message, run_id)
     run = Run(run_id, agent, message, rules, wiring=wiring, loaded=loaded, commit=commit)
     run.hooks = hooks
     decision = consider(run, wiring.store.database.now() if wiring.store else 0)
@@ -82,16 +82,9 @@ def origin_of(store: Store, run_id: str) -> Event | None:
     return origin and codec.load(codec.dump(origin), Origin).event
 
 
-def load(
-    store: Store | None, message: Incoming, rules: Rules, run_id: str, key: str | None = None
-) -> Loaded:
-    if store is None:
-        return Loaded({}, {}, {}, [])
-    # One more than fits, for a run that finds its own earlier exchange among them.
-    exchanges = rules.chat_history.messages + 1 if message.thread else 0
-    return conversation.load(
-        store, message.address, message.person, run_id, key=key, exchanges=exchanges
-    )
+def _load(store: Store | None, message: Incoming, run_id: str) -> Loaded:
+    about = run_id, message.address, message.person
+    return conversation.load(store, *about) if store else Loaded(Survey(*about), {}, {}, {})
 
 
 def consider(run: Run, arrived: float) -> Decision:

@@ -22,7 +22,7 @@ def candidates(run: Run, arrived: float) -> tuple[list[Question], bool]:
     found: list[questions.Stored] = []
     if store and (click := click_in(message.text)):
         found = list(filter(None, [questions.by_id(store, click.question_id)]))
-    elif store and run.loaded.has_questions:
+    elif store and run.loaded.survey.has_questions:
         found = questions.waiting_at(store, message.address, arrived, message.reply_to)
     waiting = [
         evolve(codec.load(each.question, Question), moved_to=each.asked_at)

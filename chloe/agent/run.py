@@ -12,7 +12,7 @@ from ..errors import Cancelled, Problem, Unavailable
 from ..events import Event
 from ..messages import Attachment, Files, Incoming, Invocation, Rules, While
 from ..reporting import Reporter, describe, redact
-from ..store import Store
+from ..store import Store, conversation
 from ..store.change import Item
 from ..store.conversation import Loaded
 from . import history
@@ -126,9 +126,16 @@ class Run:
         return codec.load_any(self.loaded.person.get(name, "null"))
 
     def history(self) -> list[Exchange]:
-        stored = [codec.load(text, Exchange) for text in self.loaded.exchanges]
-        stored += self.earlier_exchanges()[::-1]
-        return history.recent(stored, self.rules.chat_history, self.now(), self.id)
+        newest_first = self._stored_exchanges() + self.earlier_exchanges()[::-1]
+        return history.recent(newest_first, self.rules.chat_history, self.now(), self.id)
+
+    def _stored_exchanges(self) -> list[Exchange]:
+        if not (self.wiring.store and self.message.thread):
+            return []
+        # One more than fits, for a run that finds its own earlier exchange among them.
+        most = self.rules.chat_history.messages + 1
+        stored = conversation.recent(self.wiring.store, self.loaded.survey, most)
+        return [codec.load(text, Exchange) for text in stored]
 
     def earlier_exchanges(self) -> list[Exchange]:
         return [

@@ -5,7 +5,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, suppress
 
 from ..agent.agent import Agent
 from ..channels.base import Channel
@@ -152,15 +152,12 @@ class Runtime(ForkAware):
 
     def _nudge(self) -> None:
         if self.nudge:
-            self.worker.helpers.submit(self.nudge)
+            self.worker.helpers.spawn(self.nudge)
 
     def _handle(self, task: Task) -> None:
         host = self.hosts[task.lease.pool.partition(":")[2]]
         try:
-            with ExitStack() as stack:
-                for wrapper in self.wrappers if task.item.kind != LISTEN else ():
-                    stack.enter_context(wrapper(task.item))
-                handlers.handle(host, task)
+            _handle_inside(self.wrappers if task.item.kind != LISTEN else (), host, task)
         except (LeaseLost, Leaving, Unavailable):
             raise
         except Exception as error:
@@ -194,3 +191,11 @@ class Runtime(ForkAware):
             return False
         self._due[chore] = now
         return True
+
+
+def _handle_inside(wrappers: Sequence[Wrapper], host: Host, task: Task) -> None:
+    if not wrappers:
+        handlers.handle(host, task)
+        return
+    with wrappers[0](task.item):
+        _handle_inside(wrappers[1:], host, task)

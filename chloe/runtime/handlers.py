@@ -36,10 +36,8 @@ def _screen(host: "Host", task: Task) -> None:
 def _expire(host: "Host", task: Task) -> None:
     stored = questions.by_id(host.store, task.item.payload)
     if stored and stored.state == "waiting":
-        question, until = (
-            codec.load(stored.question, Question),
-            host.now() + host.settings.retention,
-        )
+        question = codec.load(stored.question, Question)
+        until = host.now() + host.settings.retention
         change = asking.deciding(question, Verdict(at=host.now()), host.runtime.courier, until)
         if task.finish(change):
             return
@@ -60,7 +58,9 @@ _HANDLERS: dict[str, Callable[["Host", Task], object]] = {
 def handle(host: "Host", task: Task) -> None:
     handler = _HANDLERS.get(task.item.kind)
     try:
-        if handler is None:
+        if task.rest:
+            task.rest()
+        elif handler is None:
             log.info("Leaving work of kind %r to the release that made it.", task.item.kind)
             task.postpone()
         elif task.lease.interrupted and task.item.kind not in (work.LISTEN, VOID):

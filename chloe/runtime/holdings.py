@@ -5,8 +5,9 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from ..store import Store
+from ..store import Store, conversation
 from ..store.change import Change, Lease, Outcome
+from ..store.database import Transaction
 from .work import LISTEN, SEND, SIDE, TIMER, TURN
 
 ROOM = {SIDE: 32, SEND: 64, TIMER: 2, LISTEN: 1}
@@ -80,6 +81,13 @@ class Holdings:
                     wanted[pool] = -(-room // groups[number:].count(group))
                     used[group] += wanted[pool]
             return wanted
+
+    def look_over(self, tx: Transaction, leases: Sequence[Lease]) -> None:
+        """Saves each turn a read of its own, which costs far more than a row here."""
+        turns = [lease for lease in leases if role_of(lease.pool) == TURN]
+        surveys = conversation.survey(tx, [each.item for each in turns], self._store.clock())
+        for lease in turns:
+            lease.survey = surveys[lease.item.run_id]
 
     def committed(
         self, changes: Sequence[Change], wanted: Mapping[str, int], leases: Sequence[Lease]

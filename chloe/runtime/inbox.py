@@ -193,10 +193,8 @@ def _replacing(host: "Host", task: Task, event: Event) -> Guard | None:
     if decide(host.agent, message, host.rules_for(event)).action != "turn":
         return None
     scope, now = facts.of_channel(event.address), host.now()
-    name, until = (
-        f"chloe:replaced:{codec.digest(event.key or event.id)}",
-        now + host.channel.retry_window,
-    )
+    name = f"chloe:replaced:{codec.digest(event.key or event.id)}"
+    until = now + host.channel.retry_window
     first_copy = facts.reserve(facts.put(scope, name, task.item.run_id, until=until), now)
     cancel = lanes.cancel(lane(TURN, event.address), waiting_too=True)
     return lambda tx: first_copy(tx) and cancel(tx)

@@ -71,7 +71,7 @@ def _attempt(host: "Host", task: Task, call: Callable[[], Change]) -> None:
         log.warning("Run %s may have sent: %s", task.item.run_id, host.redact(str(error)))
         task.postpone(interrupted=True)
     else:
-        task.finish(change)
+        task.end(change)
     finally:
         send_timeout.reset(timeout)
 

@@ -37,7 +37,7 @@ class Pacer:
 
     def begin(self) -> Callable[[], None]:
         if self._host.runtime.threads:
-            self._host.runtime.worker.helpers.submit(self._pump)
+            self._host.runtime.worker.helpers.spawn(self._pump)
         else:
             self._show(Progress())
         return self.stop

@@ -4,49 +4,56 @@
 deploy up, with no chance to hand the turn back.
 """
 
-import functools
-import queue
 import threading
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
 from contextlib import suppress
-from typing import ParamSpec, TypeVar
 
-P = ParamSpec("P")
-T = TypeVar("T")
+Job = Callable[[], object]
 IDLE_SECONDS = 30.0
 
 
-class DaemonPool(Executor):
-    """Grows on demand up to `most` threads. One that stays idle ends."""
+class DaemonPool:
+    """Grows on demand up to `most` threads. One that stays idle ends.
+
+    One thread is roused at a time, and rouses the next if jobs remain. Rousing one per job would
+    have them all fight for the GIL, when a few can often do every job.
+    """
 
     def __init__(self, most: int, name: str) -> None:
         self._most, self._name = most, name
-        self._jobs = queue.SimpleQueue[Callable[[], object] | None]()
         self._lock = threading.Lock()
-        self._threads = self._unfinished = 0
+        self._jobs = deque[Job]()
+        self._idle: list[threading.Lock] = []  # Each thread's gate, the latest to stop last.
+        self._threads = 0
+        self._rousing = self._closed = False
 
-    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        future: Future[T] = Future()
-        self.spawn(functools.partial(_settle, future, functools.partial(fn, *args, **kwargs)))
-        return future
-
-    def spawn(self, job: Callable[[], object]) -> None:
-        """`submit` without the cost of a future. What the job raises is lost."""
+    def spawn(self, job: Job) -> None:
+        """Runs a job soon. What it raises is lost."""
         with self._lock:
-            self._unfinished += 1
-            grows = self._threads < min(self._unfinished, self._most)
-            self._threads += grows
+            self._jobs.append(job)
+            grows = self._rouse()
         if grows:
             self._add_thread()
-        self._jobs.put(job)
 
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Ends each thread once it is idle, and waits for none."""
+    def shutdown(self) -> None:
+        """Ends each thread once no job is left, and waits for none."""
         with self._lock:
-            threads, self._threads = self._threads, 0
-        for _ in range(threads):
-            self._jobs.put(None)
+            self._closed = True
+            while self._idle:
+                self._idle.pop().release()
+
+    def _rouse(self) -> bool:
+        """Wakes an idle thread if one is needed, or returns true for a new one."""
+        if self._rousing or not self._jobs:
+            return False
+        if self._idle:
+            self._rousing = True
+            self._idle.pop().release()
+            return False
+        self._rousing = self._threads < self._most
+        self._threads += self._rousing
+        return self._rousing
 
     def _add_thread(self) -> None:
         try:
@@ -54,29 +61,37 @@ class DaemonPool(Executor):
         except RuntimeError:  # The system allows no more, so those that there are must do.
             with self._lock:
                 self._threads -= 1
+                self._rousing = False
 
     def _serve(self) -> None:
+        gate, roused = threading.Lock(), True
+        gate.acquire()
         while True:
-            try:
-                job = self._jobs.get(timeout=IDLE_SECONDS)
-            except queue.Empty:
-                with self._lock:
-                    if self._threads > self._unfinished:
-                        self._threads -= 1
-                        return
-                continue
-            if job is None:
-                return
-            with suppress(BaseException):
-                job()
-            del job
             with self._lock:
-                self._unfinished -= 1
+                self._rousing = self._rousing and not roused
+                job = self._jobs.popleft() if self._jobs else None
+                if job is None and self._closed:
+                    self._threads -= 1
+                    return
+                if job is None:
+                    self._idle.append(gate)
+                grows = self._rouse()
+            if grows:
+                self._add_thread()
+            if job:
+                with suppress(BaseException):
+                    job()
+            elif not self._rest(gate):
+                return
+            job, roused = None, job is None
 
-
-def _settle(future: Future[T], job: Callable[[], T]) -> None:
-    if future.set_running_or_notify_cancel():
-        try:
-            future.set_result(job())
-        except BaseException as error:
-            future.set_exception(error)
+    def _rest(self, gate: threading.Lock) -> bool:
+        """False if nothing roused the thread for so long that it should end."""
+        if gate.acquire(timeout=IDLE_SECONDS):
+            return True
+        with self._lock:
+            if gate.acquire(blocking=False):
+                return True
+            self._idle.remove(gate)
+            self._threads -= 1
+            return False

@@ -1,7 +1,7 @@
 """A stored message's turn: the same `receive`, under a lease, with its reply put in the outbox."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
@@ -56,13 +56,16 @@ class Taking:
         host, task, event = self._host, self._task, self._event
         rules = host.rules_for(event, resumed=self._resumed)
         message = host.incoming(event, signal=task.lease.cancelled)
-        loaded = receiving.load(host.store, message, rules, task.item.run_id, event.key)
-        if loaded.answered_already:
+        about = task.item.run_id, message.address, message.person
+        loaded = conversation.load(host.store, *about, task.lease.survey)
+        if loaded.survey.answered_already:
             self._finish(Change(), Handled(outcome="duplicate"))
             return
         self._resumed = self._resumed or ORIGIN in loaded.steps  # It asked, and then crashed.
         merged = self._merged(loaded)
-        joined = bool(loaded.exchanges) or CLEARED in loaded.conversation
+        joined = (
+            bool(message.thread and loaded.survey.last_exchange) or CLEARED in loaded.conversation
+        )
         addressed = merged.addressed or merged.kind == CLICK or (merged.follows and joined)
         if merged is not event or merged.files or self._resumed or addressed != message.addressed:
             message = host.incoming(
@@ -97,7 +100,7 @@ class Taking:
         # Recorded steps are about the messages that the run first had, and about no others.
         only = codec.load_any(loaded.steps.get(stacking.STEP, "[]")) if loaded.steps else None
         # Where a question waits, each message may be its answer.
-        if only or self._event.album or not loaded.has_questions:
+        if only or self._event.album or not loaded.survey.has_questions:
             host, item = self._host, self._task.item
             self._event, self._stacked = stacking.gather(host, item, self._event, only)
         return self._event
@@ -133,18 +136,20 @@ class Taking:
             failed = failures.add(item, kept, run.problem, host.now(), host.settings.retention)
             run.journal.writes.append(failed)
         cancellable = decision.action in receiving.WORK and not (run.waits_on or self._resumed)
-        if not self._store(run, handled, draft, cancellable and handled.outcome != "cancelled"):
-            stopped = evolve(handled, text="", buttons=(), files=(), outcome="cancelled")
-            self._store(run, stopped, draft, cancellable=False)
+        self._store(run, handled, draft, cancellable and handled.outcome != "cancelled")
 
     def _store(
         self, run: Run, handled: Handled, draft: dict[str, Any] | None, cancellable: bool
-    ) -> bool:
+    ) -> None:
+        def store_as_cancelled() -> None:
+            stopped = evolve(handled, text="", buttons=(), files=(), outcome="cancelled")
+            self._store(run, stopped, draft, cancellable=False)
+
         change = concluding(run, handled)
         purpose: Purpose = "answer" if handled.outcome == "answered" else "notice"
         change.items = [*change.items, *self._parcels(handled, purpose, draft)]
         change.cancellable = cancellable
-        return self._finish(change, handled)
+        self._finish(change, handled, store_as_cancelled)
 
     def _parcels(
         self, handled: Handled, purpose: Purpose, draft: dict[str, Any] | None = None
@@ -177,7 +182,9 @@ class Taking:
             return handled
         return evolve(handled, text=host.agent.wording.not_listed.format(id=event.sender.id))
 
-    def _finish(self, change: Change, handled: Handled) -> bool:
+    def _finish(
+        self, change: Change, handled: Handled, if_cancelled: Callable[[], object] = tuple
+    ) -> None:
         host, item = self._host, self._task.item
         # Only a caller who has to come for the reply needs it kept here.
         if host.channel.speaks_first:
@@ -189,10 +196,12 @@ class Taking:
             conversation.conclude(item.run_id, codec.dump(handled), granted=granted),
             *(conversation.conclude(x.run_id, merged, granted=granted) for x in self._stacked),
         ]
-        if not self._task.finish(change, [each.id for each in self._stacked]):
-            return False
-        log_outcome(handled.outcome, item.address, item.run_id)
+        announce = functools.partial(self._announce, handled.outcome)
+        self._task.end(change, [x.id for x in self._stacked], then=announce, otherwise=if_cancelled)
+
+    def _announce(self, outcome: str) -> None:
+        host, item = self._host, self._task.item
+        log_outcome(outcome, item.address, item.run_id)
         host.runtime.results.announce(item.run_id)
-        if handled.outcome not in ("waiting", "failed"):  # Those may run again.
+        if outcome not in ("waiting", "failed"):  # Those may run again.
             uploads.release(host, self._event)
-        return True

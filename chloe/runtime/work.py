@@ -11,7 +11,7 @@
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..errors import Unavailable
 from ..reporting import log
@@ -52,9 +52,19 @@ class _Mark:
 class Task:
     """An item under lease. Every commit raises `LeaseLost` once another worker has it."""
 
-    def __init__(self, store: Store, lease: Lease, patience: float) -> None:
+    def __init__(
+        self,
+        store: Store,
+        lease: Lease,
+        patience: float,
+        run_again: Callable[["Task"], None] | None = None,
+    ) -> None:
+        """Only a task that can be `run_again`, on another thread, may leave its end behind."""
         self.store, self.lease, self.item = store, lease, lease.item
-        self._patience = patience
+        self._patience, self._run_again = patience, run_again
+        self.left_behind = False
+        self.rest: Callable[[], None] | None = None
+        """All that a task which is run again has still to do."""
 
     def commit(self, change: Change) -> None:
         """Waits out a store that is unavailable: giving up would mean doing the work again."""
@@ -84,6 +94,40 @@ class Task:
         change.release = Release(done=(self.item.id, *also))
         self.commit(change)
         return change.outcome is Outcome.APPLIED
+
+    def end(
+        self,
+        change: Change,
+        also: Sequence[int] = (),
+        *,
+        then: Callable[[], object] = tuple,
+        otherwise: Callable[[], object] = tuple,
+    ) -> None:
+        """`finish` as a handler's last act, followed by `then` if it is applied.
+
+        In a busy process the change is left behind for the next commit, which frees the thread.
+        The lease is held until then, so nothing else can tell.
+        """
+
+        def wait_for_it() -> None:
+            (then if self.finish(change, also) else otherwise)()
+
+        def follow_up(committed: bool) -> None:
+            try:
+                if committed and change.outcome is Outcome.APPLIED:
+                    then()
+                elif self._run_again:
+                    self.rest = wait_for_it
+                    self._run_again(self)
+            except Exception:
+                log.exception("Run %s was not followed up.", self.item.run_id)
+
+        if self._run_again and not self.rest:
+            change.lease, change.release = self.lease, Release(done=(self.item.id, *also))
+            self.left_behind = self.store.commit_behind(change, follow_up)
+            if self.left_behind:
+                return
+        wait_for_it()
 
     def postpone(self, at_least: float = 0.0, *, interrupted: bool = False) -> None:
         """Frees the thread, and keeps the item first in its lane. Each wait is longer."""

@@ -12,7 +12,7 @@ from ..reporting import log
 from ..store import Store, watching
 from ..store.change import Change, Lease, LeaseLost, Release
 from .holdings import ROOM, Holdings, role_of
-from .pool import DaemonPool
+from .pool import DaemonPool, Job
 from .work import LISTEN, SEND, SIDE, TIMER, TURN, Leaving, Task
 
 QUICKEST_POLL, SLOWEST_POLL = 0.02, 0.25
@@ -35,8 +35,7 @@ class Worker:
     ) -> None:
         self._store, self._handle, self._chores, self._threads = store, handle, chores, threads
         self.pools = [f"{role}:{name}" for role in (SEND, SIDE, TIMER, TURN) for name in channels]
-        self._own_turns = DaemonPool(max_turns, "chloe-turn")
-        self._turns = executor or self._own_turns
+        self._executor, self._turns = executor, DaemonPool(max_turns, "chloe-turn")
         # Beside the sends and observers, each turn may need a thread for its draft.
         self.helpers = DaemonPool(max_turns + sum(ROOM.values()) * len(channels), "chloe-helper")
         self._holdings = store.claimer = Holdings(store, max_turns, self._submit)
@@ -62,7 +61,7 @@ class Worker:
                 break
             self._holdings.hold(leases)
             self._keep_beating()
-            self._run(leases[0], _PATIENCE_OF_CALLERS)
+            self._run(Task(self._store, leases[0], _PATIENCE_OF_CALLERS))
             count += 1
         return count
 
@@ -90,7 +89,7 @@ class Worker:
                 self._store.commit()  # Outlasts any commit that is still claiming.
         self._hand_back(self._holdings.leases())
         self.started = False
-        self._own_turns.shutdown()
+        self._turns.shutdown()
         self.helpers.shutdown()
 
     def _hand_back(self, leases: Sequence[Lease]) -> None:
@@ -108,22 +107,33 @@ class Worker:
         self._holdings.drop(leases)
 
     def _submit(self, lease: Lease) -> None:
-        executor = self._turns if role_of(lease.pool) == TURN else self.helpers
-        job = functools.partial(self._run, lease, _PATIENCE_OF_THREADS)
-        if isinstance(executor, DaemonPool):
-            executor.spawn(job)
-            return
+        task = Task(self._store, lease, _PATIENCE_OF_THREADS, self._run_again)
+        job = functools.partial(self._run, task)
+        if role_of(lease.pool) != TURN:
+            self.helpers.spawn(job)
+        elif self._executor is None:
+            self._turns.spawn(job)
+        else:
+            self._submit_to(self._executor, job, lease)
+
+    def _submit_to(self, executor: Executor, job: Job, lease: Lease) -> None:
         try:
-            # The executor may cancel the turn without running it.
-            executor.submit(job).add_done_callback(lambda _: self._holdings.drop([lease]))
+            executor.submit(job).add_done_callback(
+                lambda future: self._holdings.drop([lease] if future.cancelled() else [])
+            )
         except Exception:
             log.exception("The executor refused a turn. It runs again when its lease ends.")
             self._holdings.drop([lease])
 
-    def _run(self, lease: Lease, patience: float) -> None:
+    def _run_again(self, task: Task) -> None:
+        self.helpers.spawn(functools.partial(self._run, task))
+
+    def _run(self, task: Task) -> None:
+        lease, is_again = task.lease, task.rest is not None
         try:
-            if not lease.lost:
-                self._handle(Task(self._store, lease, patience))
+            if lease.lost:
+                raise LeaseLost
+            self._handle(task)
         except Leaving:
             self._hand_back([lease])
         except LeaseLost:
@@ -132,7 +142,8 @@ class Worker:
             log.warning("Run %s goes on when the store is back: %s", lease.item.run_id, error)
         finally:
             # Had the item not been finished, its lease now runs out, as after a crash.
-            self._holdings.drop([lease])
+            if is_again or not task.left_behind:
+                self._holdings.drop([lease])
 
     def _keep_beating(self) -> None:
         with self._lock:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Protocol
 from ..errors import Unavailable
 from ..forks import ForkAware
 from . import lanes, schema
-from .batching import Batcher
+from .batching import Batcher, Then
 from .change import Change, Lease, Outcome, Release
-from .database import Clock, Conflict, Database, Row
+from .database import Clock, Conflict, Database, Row, Transaction
 from .sqlite import Sqlite
 
 
@@ -22,6 +22,9 @@ class Claimer(Protocol):
     def renewals(self) -> Sequence[Change]: ...
 
     def wanted(self, ready: Collection[str], changes: Sequence[Change]) -> Mapping[str, int]: ...
+
+    def look_over(self, tx: Transaction, leases: Sequence[Lease]) -> None:
+        """Called inside the commit that claims them."""
 
     def committed(
         self, changes: Sequence[Change], wanted: Mapping[str, int], leases: Sequence[Lease]
@@ -57,6 +60,10 @@ class Store(ForkAware):
     def commit(self, *changes: Change) -> None:
         """Sets each change's outcome, and returns when those applied are synced to disk."""
         self._submit(_Work(changes, {}, []))
+
+    def commit_behind(self, change: Change, then: Then) -> bool:
+        """`commit` with no wait, as part of somebody else's. False if none is about to begin."""
+        return self._batcher.leave(_Work((change,), {}, []), then)
 
     def applies(self, change: Change) -> bool:
         self.commit(change)
@@ -117,6 +124,8 @@ class Store(ForkAware):
                 if work.wanted:
                     work.leases[:] = lanes.claim(tx, work.wanted, self.lease_seconds)
             claimed = leases + [lease for work in batch for lease in work.leases]
+            if claimer and claimed:
+                claimer.look_over(tx, claimed)
             self._unconfirmed += claimed
         self._unconfirmed = []
         for lease in claimed:

@@ -54,6 +54,19 @@ class Queued(NamedTuple):
 QUEUED_COLUMNS = ", ".join(f"i.{name}" for name in Queued._fields)
 
 
+class Survey(NamedTuple):
+    """What is stored that bears on a turn. Most turns need to read nothing more."""
+
+    run_id: str
+    address: str
+    person: str
+    last_exchange: int | None = None
+    has_facts: int | None = None
+    has_questions: int | None = None
+    answered_already: int | None = None
+    """Another copy of the same message has had a turn."""
+
+
 @define(eq=False)
 class Lease:
     """The right to run a lane's first item. `interrupted` says that its last holder died."""
@@ -65,6 +78,8 @@ class Lease:
     renewed: float = 0.0
     """When the claim or last renewal began, by this process's clock."""
     cancelled: threading.Event = field(factory=threading.Event)
+    survey: Survey | None = None
+    """For a turn, as of the claim."""
     lost: bool = False
     leaving: bool = False
     """The process is shutting down, so nothing that cannot be repeated should start."""

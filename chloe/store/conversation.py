@@ -1,22 +1,28 @@
-"""What a turn needs to know, in one query, and the history and receipts that it leaves."""
+"""What a turn needs to know, and the history and receipts that it leaves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from . import Store, facts
-from .change import Write
-from .database import with_rows
+from .change import Queued, Survey, Write
+from .database import Row, Transaction, with_rows
 
-_LOAD = """
-SELECT CAST(0 AS BIGINT), scope, name, value FROM chloe.facts
-    WHERE scope IN (?, ?, ?) AND expires > ?
-UNION ALL SELECT * FROM (
-    SELECT id, 'history', '', exchange FROM chloe.history
-    WHERE address = ? AND expires > ? ORDER BY id DESC LIMIT ?) AS recent
-UNION ALL SELECT 0, 'asked', '', '' WHERE EXISTS (
-    SELECT 1 FROM chloe.questions WHERE asked_at = ? AND state = 'waiting')
-UNION ALL SELECT 0, 'granted', '', '' FROM chloe.receipts
-    WHERE address = ? AND message_key = ? AND granted = 1 AND run_id <> ?"""
+# Subqueries with LIMIT, because PostgreSQL may answer EXISTS or a join by reading a whole table.
+_SURVEY = """
+SELECT v.column1, v.column2, v.column3,
+    (SELECT id FROM chloe.history WHERE address BETWEEN v.column2 AND v.column2
+        AND expires > v.column4 ORDER BY address DESC, id DESC LIMIT 1),
+    (SELECT 1 FROM chloe.facts WHERE scope IN (v.column5, v.column6, v.column7) LIMIT 1),
+    (SELECT 1 FROM chloe.questions WHERE asked_at = v.column2 AND state = 'waiting' LIMIT 1),
+    (SELECT 1 FROM chloe.receipts WHERE address = v.column2 AND granted = 1 AND run_id <> v.column1
+        AND message_key = (SELECT nullif(message_key, '') FROM chloe.receipts
+            WHERE run_id = v.column1) LIMIT 1)
+FROM (VALUES {rows}) AS v"""
+
+_FACTS = "SELECT scope, name, value FROM chloe.facts WHERE scope IN (?, ?, ?) AND expires > ?"
+_RECENT = """
+SELECT exchange FROM chloe.history WHERE address BETWEEN ? AND ? AND id <= ? AND expires > ?
+ORDER BY address DESC, id DESC LIMIT ?"""
 
 _REMEMBER = "INSERT INTO chloe.history (address, person, private, expires, exchange) VALUES {rows}"
 _CONCLUDE = """
@@ -25,28 +31,50 @@ FROM (VALUES {rows}) AS v WHERE r.run_id = v.column1"""
 
 
 class Loaded(NamedTuple):
-    """Values are still JSON. `exchanges` has the newest first."""
+    """The facts about a run, its conversation and its person. Their values are still JSON."""
 
+    survey: Survey
     steps: dict[str, str]
-    conversation: dict[str, str]
-    person: dict[str, str]
-    exchanges: list[str]
-    has_questions: bool = False
-    answered_already: bool = False
+    conversation: Mapping[str, str]
+    person: Mapping[str, str]
+
+
+def survey(tx: Transaction, turns: Sequence[Queued], now: float) -> dict[str, Survey]:
+    """Surveys any number of turns in one statement, by run id."""
+    rows = [_about(each.run_id, each.address, each.person, now) for each in turns]
+    return {row[0]: Survey(*row) for row in tx.run_many(_SURVEY, rows)}
 
 
 def load(
-    store: Store, address: str, person: str, run_id: str, *, key: str | None, exchanges: int
+    store: Store, run_id: str, address: str, person: str, known: Survey | None = None
 ) -> Loaded:
-    scopes = facts.of_run(run_id), facts.of_conversation(address), facts.of_person(person)
+    """A survey that is `known` saves a read, if it is about the same turn."""
     now = store.clock()
-    rows = store.read(_LOAD, *scopes, now, address, now, exchanges, address, address, key, run_id)
-    found: dict[str, dict[str, str]] = {scope: {} for scope in scopes}
-    for number, scope, name, value in sorted(rows, reverse=True):
-        found.setdefault(scope, {})[name or number] = value
-    steps, conversation, about_person = (found[scope] for scope in scopes)
-    history = list(found.get("history", {}).values())
-    return Loaded(steps, conversation, about_person, history, "asked" in found, "granted" in found)
+    if known is None or known[:3] != (run_id, address, person):
+        about = _about(run_id, address, person, now)
+        known = Survey(*store.read(with_rows(_SURVEY, 1, len(about)), *about)[0])
+    if not known.has_facts:
+        return Loaded(known, {}, {}, {})
+    found: dict[str, dict[str, str]] = {scope: {} for scope in _scopes(run_id, address, person)}
+    for scope, name, value in store.read(_FACTS, *found, now):
+        found[scope][name] = value
+    return Loaded(known, *found.values())
+
+
+def _about(run_id: str, address: str, person: str, now: float) -> Row:
+    return run_id, address, person, float(now), *_scopes(run_id, address, person)
+
+
+def _scopes(run_id: str, address: str, person: str) -> tuple[str, str, str]:
+    return facts.of_run(run_id), facts.of_conversation(address), facts.of_person(person)
+
+
+def recent(store: Store, as_of: Survey, limit: int) -> list[str]:
+    """The latest exchanges that a survey saw, newest first."""
+    if as_of.last_exchange is None:
+        return []
+    where = (as_of.address, as_of.address, as_of.last_exchange, store.clock())
+    return [exchange for (exchange,) in store.read(_RECENT, *where, limit)]
 
 
 def granted_keys(store: Store, address: str, keys: Sequence[str]) -> set[str]:

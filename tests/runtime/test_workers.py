@@ -196,12 +196,15 @@ def test_idle_threads_end(monkeypatch, gate):
     def count():
         return sum(thread.name == "idle-test" for thread in threading.enumerate())
 
-    futures = [threads.submit(gate) for _ in range(5)]
-    assert count() == 3
+    done = []
+    for _ in range(5):
+        threads.spawn(lambda: done.append(gate()))
+    eventually(lambda: count() == 3)
     gate.open()
-    assert [future.result(20) for future in futures] == [None] * 5
+    eventually(lambda: len(done) == 5)
     eventually(lambda: count() == 0)
-    assert threads.submit(abs, -1).result(20) == 1
+    threads.spawn(lambda: done.append("again"))
+    eventually(lambda: "again" in done)
 
 
 @pytest.mark.parametrize(

@@ -6,53 +6,20 @@ from typing import TYPE_CHECKING
 from attrs import evolve
 
 from ... import codec
-from ...agent import history as history
-from ...agent import pausing as pausing
-from ...agent.history import Exchange as Exchange
-from ...agent.model import Entry as Entry
 from ...agent.questions import Question
 from ...agent.run import Wiring
 from ...agent.toolbox import tools_for
 from ...agent.tools import Tool
 from ...channels.base import Channel, Diagnosis, Finding
-from ...errors import Problem as Problem
 from ...errors import Rejection, SendError
-from ...errors import Unavailable as Unavailable
 from ...events import Event, FileRef
-from ...events import Piece as Piece
-from ...events import Reply as Reply
-from ...messages import Attachment as Attachment
-from ...messages import Button as Button
-from ...reporting import Reporter as Reporter
-from ...reporting import describe as describe
 from ...reporting import log
-from ...reporting import redact as redact
-from ...store import conversation as conversation
-from ...store import (
-    facts,
-    questions,
-)
-from ...store import lanes as lanes
-from ...store import usage as usage
-from ...store import watching as watching
-from ...store.change import Change as Change
-from ...store.change import Guard as Guard
-from ...store.change import Item as Item
-from ...store.change import Queued as Queued
-from ...store.change import Receipt as Receipt
-from ...store.change import Write as Write
-from ...store.database import Transaction as Transaction
-from ...store.schema import FOREVER as FOREVER
-from ...text.unicode import well_formed as well_formed
+from ...store import facts, questions
 from ...web import Response
 from .. import checks, inbox, uploads
 from ..access import Access
 from ..backlog import Backlog
 from ..results import Result
-from ..work import SEND as SEND
-from ..work import SIDE as SIDE
-from ..work import TURN as TURN
-from ..work import lane as lane
 from .conversations import Conversations
 from .memory import Memory
 
@@ -113,12 +80,8 @@ class Host(Conversations, Memory):
         self.count(f"rejected.{reason}")
         log.warning("%s turned a delivery away: %s %r", self.name, reason, self.redact(detail))
         if hook := self.channel.options.get("on_rejected"):
-            self.call(
-                "on_rejected",
-                hook,
-                None,
-                Rejection(reason=reason, channel=self.name, detail=detail),
-            )
+            rejection = Rejection(reason=reason, channel=self.name, detail=detail)
+            self.call("on_rejected", hook, None, rejection)
         return Response.of_error(401, "bad signature") if reason == "bad_signature" else Response()
 
     def too_large(self) -> Response:
@@ -130,11 +93,9 @@ class Host(Conversations, Memory):
 
     def result(self, run_id: str, wait: float = 0) -> Result | None:
         """What came of one of this channel's messages, waiting up to `wait` seconds for it."""
-        found = (
-            self.runtime.results.get(run_id, wait)
-            if run_id.isascii() and run_id.isalnum()
-            else None
-        )
+        if not (run_id.isascii() and run_id.isalnum()):
+            return None
+        found = self.runtime.results.get(run_id, wait)
         return found if found and found.address.startswith(f"{self.name}:") else None
 
     def tools(self, event: Event) -> dict[str, Tool]:

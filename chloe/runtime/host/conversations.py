@@ -44,11 +44,8 @@ class Conversations(HostBase):
             note=note,
             run_id=run_id,
         )
-        said = (
-            None
-            if note
-            else Exchange(run_id=run_id, at=self.now(), entries=(Entry("assistant", text),))
-        )
+        entries = (Entry("assistant", text),)
+        said = None if note else Exchange(run_id=run_id, at=self.now(), entries=entries)
         items = self.runtime.courier.parcels(self.name, reply, exchange=said)
         self._enqueue(address, run_id, items, [self._remembering(address, said)] if said else [])
 
