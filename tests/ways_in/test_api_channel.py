@@ -126,3 +126,8 @@ def test_no_damaged_body_gives_an_error(make_bot, agent):
 def test_it_admits_no_strangers():
     with pytest.raises(ValueError, match="no strangers"):
         api_channel(allow_from=chloe.ANYONE)
+
+
+def test_a_jobs_arguments_are_an_object_and_null_means_none(api):
+    assert "must be an object" in api("/jobs/restock", {"arguments": ["tea"]}).json()["error"]
+    assert "item: Field required" in api("/jobs/restock", {"arguments": None}).json()["error"]

@@ -91,8 +91,10 @@ class ApiChannel(CalledChannel):
         body, job = object_in(request), self.host.agent.jobs.get(command_of(name))
         if job is None:
             raise BadRequest(f"the jobs are {list(self.host.agent.jobs)}", 404)
+        if not isinstance(body.get("arguments"), dict | None):
+            raise BadRequest('"arguments" must be an object, with a key for each argument')
         try:
-            arguments = job.signature.check(body.get("arguments", {})).as_json
+            arguments = job.signature.check(body.get("arguments") or {}).as_json
         except ToolError as error:
             raise BadRequest(str(error)) from None
         # A job always has a thread, so that it can ask.
