@@ -75,7 +75,7 @@ def _marks(message: Incoming, about_person: Mapping[str, str]) -> list[Mark]:
 
 
 def holds_code(store: Store, message: Incoming, arrived: float) -> bool:
-    found = facts.starting_with(store, facts.of_person(message.person), _MARK, "")
+    found = facts.starting_with(store, facts.of_person(message.person), _MARK)
     asked = asked_of(message, {name: codec.dump(mark) for name, mark in found}, arrived)
     click = click_in(message.text)
     return any(
@@ -84,9 +84,7 @@ def holds_code(store: Store, message: Incoming, arrived: float) -> bool:
 
 
 def hider(store: Store, chat_address: str) -> Hide:
-    records = [
-        x for _, x in facts.starting_with(store, facts.of_channel(chat_address), _RECORD, "")
-    ]
+    records = [x for _, x in facts.starting_with(store, facts.of_channel(chat_address), _RECORD)]
 
     def hide(text: str, at: float) -> str:
         patterns = (pattern for start, end, pattern in records if start <= at <= end)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from . import Store, facts
 from .change import Queued, Survey, Write
 from .database import Row, Transaction, with_rows
+from .schema import LIVE
 
 # Subqueries with LIMIT, because PostgreSQL may answer EXISTS or a join by reading a whole table.
 _SURVEY = """
 SELECT v.column1, v.column2, v.column3,
     (SELECT id FROM chloe.history WHERE address BETWEEN v.column2 AND v.column2
-        AND expires > v.column4 ORDER BY address DESC, id DESC LIMIT 1),
+        AND expires + 0 > v.column4 ORDER BY address DESC, id DESC LIMIT 1),
     (SELECT 1 FROM chloe.facts WHERE scope IN (v.column5, v.column6, v.column7) LIMIT 1),
     (SELECT 1 FROM chloe.questions WHERE asked_at = v.column2 AND state = 'waiting' LIMIT 1),
     (SELECT 1 FROM chloe.receipts WHERE address = v.column2 AND granted = 1 AND run_id <> v.column1
@@ -19,9 +20,9 @@ SELECT v.column1, v.column2, v.column3,
             WHERE run_id = v.column1) LIMIT 1)
 FROM (VALUES {rows}) AS v"""
 
-_FACTS = "SELECT scope, name, value FROM chloe.facts WHERE scope IN (?, ?, ?) AND expires > ?"
-_RECENT = """
-SELECT exchange FROM chloe.history WHERE address BETWEEN ? AND ? AND id <= ? AND expires > ?
+_FACTS = f"SELECT scope, name, value FROM chloe.facts WHERE scope IN (?, ?, ?) AND {LIVE}"
+_RECENT = f"""
+SELECT exchange FROM chloe.history WHERE address BETWEEN ? AND ? AND id <= ? AND {LIVE}
 ORDER BY address DESC, id DESC LIMIT ?"""
 
 _REMEMBER = "INSERT INTO chloe.history (address, person, private, expires, exchange) VALUES {rows}"
@@ -91,7 +92,7 @@ def has_receipts(store: Store, address: str) -> bool:
 
 def exchanges(store: Store, address: str) -> list[str]:
     """The whole history, oldest first."""
-    sql = "SELECT exchange FROM chloe.history WHERE address = ? AND expires > ? ORDER BY id"
+    sql = f"SELECT exchange FROM chloe.history WHERE address = ? AND {LIVE} ORDER BY id"
     return [exchange for (exchange,) in store.read(sql, address, store.clock())]
 
 

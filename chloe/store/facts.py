@@ -6,7 +6,7 @@ from .. import codec
 from . import Store
 from .change import Guard, Write
 from .database import Transaction
-from .schema import FOREVER
+from .schema import FOREVER, LIVE
 
 _LAST = "\U0010ffff"
 _INSERT = """
@@ -45,15 +45,15 @@ def expire(scope: str, until: float) -> Write:
 
 
 def get(store: Store, scope: str, name: str) -> Any:
-    sql = "SELECT value FROM chloe.facts WHERE scope = ? AND name = ? AND expires > ?"
+    sql = f"SELECT value FROM chloe.facts WHERE scope = ? AND name = ? AND {LIVE}"
     found = store.read(sql, scope, name, store.clock())
     return codec.load_any(found[0][0]) if found else None
 
 
-def starting_with(store: Store, scope: str, prefix: str, after: str) -> list[tuple[str, Any]]:
-    sql = """SELECT name, value FROM chloe.facts
-        WHERE scope = ? AND name >= ? AND name < ? AND name > ? AND expires > ? ORDER BY name"""
-    found = store.read(sql, scope, prefix, prefix + _LAST, after, store.clock())
+def starting_with(store: Store, scope: str, prefix: str) -> list[tuple[str, Any]]:
+    sql = f"""SELECT name, value FROM chloe.facts
+        WHERE scope = ? AND name >= ? AND name < ? AND {LIVE} ORDER BY name"""
+    found = store.read(sql, scope, prefix, prefix + _LAST, store.clock())
     return [(name, codec.load_any(value)) for name, value in found]
 
 

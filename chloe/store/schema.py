@@ -128,6 +128,9 @@ KEYS = {
 """Every table, with its primary key."""
 
 FOREVER = 1e15
+LIVE = "expires + 0 > ?"
+"""Leaves out expired rows. The sum hides the column from its index, by which PostgreSQL would
+otherwise read every live row of a table that was small when it made its plan."""
 
 
 class StoreTooNew(RuntimeError):

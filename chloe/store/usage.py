@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from . import Store
 from .change import Guard, Write
 from .database import Transaction
+from .schema import LIVE
 
 DAY = 86_400.0
 _SLOTS = 144
@@ -14,7 +15,7 @@ INSERT INTO chloe.usage AS u (bucket, expires, uses, dollars) VALUES (?, ?, ?, ?
 ON CONFLICT (bucket, expires)
 DO UPDATE SET uses = u.uses + excluded.uses, dollars = u.dollars + excluded.dollars"""
 _SUMS = "CAST(coalesce(sum(uses), 0) AS BIGINT), coalesce(sum(dollars), 0)"
-_TOTAL = f"SELECT {_SUMS} FROM chloe.usage WHERE bucket = ? AND expires > ?"
+_TOTAL = f"SELECT {_SUMS} FROM chloe.usage WHERE bucket = ? AND {LIVE}"
 
 
 def lock(channel: str) -> str:
@@ -37,7 +38,7 @@ def total(store: Store, bucket: str) -> tuple[int, float]:
 def totals(store: Store, prefix: str) -> dict[str, tuple[int, float]]:
     """Every bucket that starts with `prefix`, by the rest of its name."""
     sql = f"""SELECT bucket, {_SUMS} FROM chloe.usage
-        WHERE bucket >= ? AND bucket < ? AND expires > ? GROUP BY bucket"""
+        WHERE bucket >= ? AND bucket < ? AND {LIVE} GROUP BY bucket"""
     found = store.read(sql, prefix, prefix + "\U0010ffff", store.clock())
     return {bucket.removeprefix(prefix): (uses, dollars) for bucket, uses, dollars in found}
 

@@ -1,5 +1,6 @@
 """What is particular to PostgreSQL."""
 
+import re
 import time
 from contextlib import closing
 
@@ -96,3 +97,28 @@ def test_an_outage_gives_503_and_a_running_turn_is_not_done_again(postgres, plai
         eventually(lambda: bot.handle_request(request).status == 200)
         eventually(lambda: plain.texts == ["re 1", "re 2"])
         assert gate.arrivals == ["1", "2"]
+
+
+def test_a_plan_made_for_empty_tables_reads_no_table_whole(live, plain, postgres, store_url):
+    agent = chloe.Agent("a", respond=lambda turn: str(len(turn.history)))
+    channel = plain.channel(limits={"per_person": {"dollars": 1}})
+    bot, plans = live(agent, channel, inline=True), []
+    store, host = bot.runtime.store, channel.host
+    store.migrate()
+    postgres.execute("VACUUM ANALYZE", store_url)
+    read = store.read
+
+    def explained(sql, *values):
+        if "expires <=" not in sql:  # Pruning is what those indexes are for.
+            plans.extend(line for (line,) in read(f"EXPLAIN {sql}", *values))
+        return read(sql, *values)
+
+    store.read = explained
+    bot.pause("plain:c")
+    bot.resume("plain:c")
+    for text in ("one", "two"):
+        plain.say(bot, text)
+    assert (plain.texts, len(bot.history("plain:c"))) == (["0", "2"], 4)
+    assert (host.recall_all("any", about="c"), bot.status().spend) == ([], {})
+    assert any("chloe_history_address" in line for line in plans)
+    assert [x for x in plans if re.search("(facts|history|usage)_expires", x)] == []

@@ -215,5 +215,5 @@ def test_usage_slides_with_the_clock(store, clock):
 def test_facts_are_listed_in_byte_order(store):
     names = ["k:B", "k:a", "k:é", "k:😀", "k_", "l"]
     store.commit(Change(writes=[facts.put("s", name, "\0\ud83c") for name in names]))
-    found = facts.starting_with(store, "s", "k:", after="k:B")
-    assert found == [(name, "\0\ufffd") for name in names[1:4]]
+    found = facts.starting_with(store, "s", "k:")
+    assert found == [(name, "\0\ufffd") for name in names[:4]]

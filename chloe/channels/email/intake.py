@@ -90,7 +90,7 @@ class Intake:
             return believe(mail, self.address, self.host.now(), self.look_up)
         except KeyUnavailable as error:
             stalled.add(sender)
-            if self.host.once("dns_failed", about=sender, seconds=600):
+            if self.host.allow(f"dns_failed:{sender}", 1, seconds=600):
                 self.host.report("dns_failed", f"Mail from {sender} is tried again later: {error}")
             raise
 

@@ -1,7 +1,6 @@
 """What a channel keeps for itself: facts, claims and rates, shared between processes."""
 
 import math
-import secrets
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,17 +31,11 @@ class Memory(HostBase):
     def recall(self, name: str, *, about: str = "") -> Any:
         return facts.get(self.store, self._scope(about), name)
 
-    def recall_all(self, prefix: str, *, about: str = "", after: str = "") -> list[tuple[str, Any]]:
-        return facts.starting_with(self.store, self._scope(about), prefix, after)
+    def recall_all(self, prefix: str, *, about: str = "") -> list[tuple[str, Any]]:
+        return facts.starting_with(self.store, self._scope(about), prefix)
 
     def erase(self, prefix: str, *, about: str = "") -> None:
         self.store.commit(Change(writes=[facts.erase(self._scope(about), prefix)]))
-
-    def once(self, name: str, *, about: str = "", seconds: float) -> bool:
-        """True for exactly one caller, in any process, in each span of `seconds`."""
-        now = self.now()
-        fact = facts.put(self._scope(about), name, secrets.token_hex(8), until=now + seconds)
-        return self.store.applies(Change(guard=facts.reserve(fact, now)))
 
     def allow(self, bucket: str, count: float, seconds: float) -> bool:
         """Counts one use, unless all processes together have had `count` in the last `seconds`."""
