@@ -111,6 +111,7 @@ class Run:
         self.steps = 0
         self.problem: Problem | None = None
         self._files: Files | None = None
+        self._history: list[Exchange] | None = None
 
     @property
     def store(self) -> Store:
@@ -126,8 +127,12 @@ class Run:
         return codec.load_any(self.loaded.person.get(name, "null"))
 
     def history(self) -> list[Exchange]:
-        newest_first = self._stored_exchanges() + self.earlier_exchanges()[::-1]
-        return history.recent(newest_first, self.rules.chat_history, self.now(), self.id)
+        """What the turn is shown, read on the first call."""
+        if self._history is None:
+            newest_first = self._stored_exchanges() + self.earlier_exchanges()[::-1]
+            window = self.rules.chat_history
+            self._history = history.recent(newest_first, window, self.now(), self.id)
+        return self._history
 
     def _stored_exchanges(self) -> list[Exchange]:
         if not (self.wiring.store and self.message.thread):

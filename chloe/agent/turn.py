@@ -1,8 +1,11 @@
 """A turn of an agent that is a function."""
 
 import math
+import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import suppress
 
+from ..errors import Unavailable
 from ..events import Event
 from ..messages import Files, Incoming, Principal
 from . import history
@@ -67,8 +70,20 @@ class Turn:
         self._run.journal.commit()
 
 
-def take_turn(run: Run, respond: Callable[[Turn], str | Iterable[str] | None]) -> str:
+Respond = Callable[[Turn], str | Iterable[str] | None]
+
+
+def take_turn(run: Run, respond: Respond) -> str:
     turn = Turn(run)
+    kept, text = weakref.ref(turn), _answer(run, respond, turn)
+    del turn
+    if kept():  # It may be looked at later, by a test say, when the history has changed.
+        with suppress(Unavailable):
+            run.history()
+    return text
+
+
+def _answer(run: Run, respond: Respond, turn: Turn) -> str:
     run.stop_if_cancelled()
     run.steps = 1
     try:

@@ -114,7 +114,7 @@ def test_a_turn_reads_the_store_only_for_what_it_uses(kit, plain, monkeypatch):
 def test_history_read_late_is_that_of_the_turns_start(kit, plain):
     turns = []
     bot = kit.start(chloe.Agent("a", respond=lambda t: turns.append(t) or "ok"), plain.channel())
-    for text in ("one", "two", "three"):
+    for text in ("one", "two", "/clear", "three"):
         plain.say(bot, text)
         kit.work()
     assert [[entry.text for entry in turn.history] for turn in turns[:2]] == [[], ["one", "ok"]]
