@@ -1,6 +1,7 @@
 """`chloe postbox`."""
 
 import logging
+import os
 
 import click
 
@@ -23,8 +24,11 @@ def postbox(
     """
     import waitress
 
+    from chloe.channels.whatsapp.post_box import KEY_VARIABLE
     from chloe.channels.whatsapp.verify import MAX_BODY
 
+    if not os.environ.get(KEY_VARIABLE, "").strip():
+        raise click.ClickException(f"Set {KEY_VARIABLE} to a long random key.")
     logging.basicConfig(level=logging.INFO)
     try:
         from ..postbox import PostBoxService
