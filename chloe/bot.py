@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from attrs import evolve
 
@@ -19,16 +19,17 @@ from .errors import Problem, ToolError, Unavailable
 from .events import Event
 from .messages import Attachment, Handled, Invocation, Principal, Sender
 from .reporting import describe, log
-from .runtime import inspection
 from .runtime.core import Runtime
 from .runtime.host import Host
 from .runtime.host.conversations import Until
 from .runtime.inbox import STARTED
-from .runtime.inspection import Status, Trace
 from .runtime.settings import Settings
 from .store import erasing, open_store
 from .store.database import Clock
 from .web import Request, Response
+
+if TYPE_CHECKING:
+    from .runtime.inspection import Status, Trace
 
 alive: "weakref.WeakSet[Bot]" = weakref.WeakSet()
 """For server hooks alone, which have no other way to find the Bots that they should start."""
@@ -245,22 +246,30 @@ class Bot:
     def _locate(self, address: str) -> tuple[Host, str]:
         return self.runtime.courier.locate(self.runtime.courier.address(address))
 
-    # Seeing what it does.
+    # Seeing what it does. Most processes never ask, so its module is imported on use.
 
-    def status(self) -> Status:
+    def status(self) -> "Status":
         """The backlog, failures, waiting questions and spending, across all processes."""
+        from .runtime import inspection
+
         return inspection.status(self.runtime)
 
-    def trace(self, what: str = "", limit: int = 10) -> list[Trace]:
+    def trace(self, what: str = "", limit: int = 10) -> "list[Trace]":
         """The way of a run id or an event id, or of the latest messages: at an address, or any."""
+        from .runtime import inspection
+
         return inspection.trace(self.runtime, what, limit)
 
     def retry(self, run_id: str | None = None) -> int:
         """Puts a run's failed work back in its queue, or every run's. Returns how much."""
+        from .runtime import inspection
+
         return inspection.retry(self.runtime, run_id)
 
     def healthy(self, max_wait: float = 60.0) -> bool:
         """Whether the store takes a write, and no work that is due has waited `max_wait`."""
+        from .runtime import inspection
+
         return inspection.healthy(self.runtime, max_wait)
 
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import attrs
 
 T = TypeVar("T")
+Validator = Callable[[object, "attrs.Attribute[Any]", Any], None]
 
 send_timeout = ContextVar("send_timeout", default=20.0)
 """Seconds to wait for a platform's answer. A Bot sets it around its own sends."""
@@ -70,9 +71,24 @@ def as_value(kind: type[T], given: object, keyword: str) -> T:
     raise TypeError(f"{keyword} takes chloe.{kind.__name__}({fields}), or a dict with those keys.")
 
 
-def one_of(*choices: object) -> Callable[[object, "attrs.Attribute[Any]", object], None]:
+def one_of(*choices: object) -> Validator:
     """`check_choice` as a field's validator."""
     return lambda _, option, given: check_choice(option.name, given, *choices)
+
+
+def number(*, whole: bool = False, positive: bool = False, optional: bool = False) -> Validator:
+    """A validator for an amount, which is never negative."""
+    expected = f"a {'whole ' * whole}number, {'above 0' if positive else '0 or more'}"
+
+    def check(_: object, option: "attrs.Attribute[Any]", given: Any) -> None:
+        if given is None and optional:
+            return
+        if not isinstance(given, int if whole else int | float):
+            raise TypeError(f"{option.name} must be {expected}, not {given!r}.")
+        if not (given > 0 if positive else given >= 0):
+            raise ValueError(f"{option.name} must be {expected}, not {given!r}.")
+
+    return check
 
 
 def require_sync(function: object, keyword: str = "") -> None:

@@ -6,9 +6,8 @@ from enum import Enum
 from typing import Any, Literal
 
 from attrs import field, frozen
-from attrs.validators import ge, instance_of, optional
 
-from .config import as_value, one_of
+from .config import as_value, number, one_of
 
 
 def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
@@ -88,8 +87,8 @@ class Files:
 class ChatHistory:
     """How much of a conversation a turn is shown. It is trimmed in whole exchanges."""
 
-    messages: int = field(default=40, validator=[instance_of(int), ge(0)])
-    days: float = field(default=30, validator=ge(0))
+    messages: int = field(default=40, validator=number(whole=True))
+    days: float = field(default=30, validator=number())
 
 
 def _media_types(types: Collection[str]) -> tuple[str, ...]:
@@ -105,7 +104,7 @@ class UploadPolicy:
     allowed_media_types: tuple[str, ...] = field(
         default=("image/*", "application/pdf", "text/*"), converter=_media_types
     )
-    max_bytes: int = field(default=10 * 2**20, validator=ge(0))
+    max_bytes: int = field(default=10 * 2**20, validator=number())
 
 
 @frozen(kw_only=True)
@@ -115,8 +114,8 @@ class Limit:
     `math.inf` lifts a default.
     """
 
-    messages: float | None = field(default=None, validator=optional(ge(0)))
-    dollars: float | None = field(default=None, validator=optional(ge(0)))
+    messages: float | None = field(default=None, validator=number(optional=True))
+    dollars: float | None = field(default=None, validator=number(optional=True))
 
 
 def _limit(given: Limit | Mapping[str, float]) -> Limit:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from attrs import field, frozen
-from attrs.validators import ge, optional
 
+from ..config import number
 from ..messages import Attachment, as_tuple
 
 
@@ -67,10 +67,10 @@ class Usage:
 class Prices:
     """Dollars per million tokens. Cached tokens cost as much as input unless priced."""
 
-    input: float = field(validator=ge(0))
-    output: float = field(validator=ge(0))
-    cache_read: float | None = field(default=None, validator=optional(ge(0)))
-    cache_write: float | None = field(default=None, validator=optional(ge(0)))
+    input: float = field(validator=number())
+    output: float = field(validator=number())
+    cache_read: float | None = field(default=None, validator=number(optional=True))
+    cache_write: float | None = field(default=None, validator=number(optional=True))
 
     def cost(self, usage: Usage) -> float:
         return (

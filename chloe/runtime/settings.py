@@ -1,17 +1,18 @@
 """A Bot's numbers."""
 
 from attrs import field, frozen
-from attrs.validators import ge, gt, instance_of
+
+from ..config import number
 
 
 @frozen(kw_only=True)
 class Settings:
-    max_turns: int = field(validator=[instance_of(int), ge(1)])
-    max_backlog: int = field(validator=[instance_of(int), ge(1)])
-    lease: float = field(validator=gt(0))
-    grace: float = field(validator=ge(0))
-    send_timeout: float = field(validator=gt(0))
-    retention_days: float = field(validator=gt(0))
+    max_turns: int = field(validator=number(whole=True, positive=True))
+    max_backlog: int = field(validator=number(whole=True, positive=True))
+    lease: float = field(validator=number(positive=True))
+    grace: float = field(validator=number())
+    send_timeout: float = field(validator=number(positive=True))
+    retention_days: float = field(validator=number(positive=True))
 
     @property
     def retention(self) -> float:

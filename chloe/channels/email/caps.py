@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from attrs import field, frozen
-from attrs.validators import ge, instance_of, optional
 
+from ...config import number
 from ...events import Event
 from .refusal import Unheard
 from .verify import DAY, REPLAY_WINDOW
@@ -12,7 +12,7 @@ from .verify import DAY, REPLAY_WINDOW
 if TYPE_CHECKING:
     from ...runtime.host import Host
 
-_COUNT = optional([instance_of(int), ge(1)])
+_COUNT = number(whole=True, positive=True, optional=True)
 
 
 @frozen

@@ -3,12 +3,12 @@
 import hashlib
 import ipaddress
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from attrs import field, frozen
-from attrs.validators import ge, instance_of, optional
 
 from ...agent.budget import caps, person_bucket
+from ...config import number
 from ...events import CLICK, Event
 from ...store.usage import DAY
 from ...web import Request
@@ -26,7 +26,7 @@ _INTERNAL = tuple(
     )
 )
 _WITH_PORT = re.compile(r"\[(.+)\](?::\d+)?|([\d.]+):\d+")
-_COUNT: Any = optional([instance_of(int), ge(1)])
+_COUNT = number(whole=True, positive=True, optional=True)
 
 
 @frozen(kw_only=True)
