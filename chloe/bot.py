@@ -1,5 +1,7 @@
 """The Bot: an agent, its channels and its store, behind one `handle_request`."""
 
+from __future__ import annotations
+
 import secrets
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -31,7 +33,7 @@ from .web import Request, Response
 if TYPE_CHECKING:
     from .runtime.inspection import Status, Trace
 
-alive: "weakref.WeakSet[Bot]" = weakref.WeakSet()
+alive: weakref.WeakSet[Bot] = weakref.WeakSet()
 """For server hooks alone, which have no other way to find the Bots that they should start."""
 
 
@@ -248,13 +250,13 @@ class Bot:
 
     # Seeing what it does. Most processes never ask, so its module is imported on use.
 
-    def status(self) -> "Status":
+    def status(self) -> Status:
         """The backlog, failures, waiting questions and spending, across all processes."""
         from .runtime import inspection
 
         return inspection.status(self.runtime)
 
-    def trace(self, what: str = "", limit: int = 10) -> "list[Trace]":
+    def trace(self, what: str = "", limit: int = 10) -> list[Trace]:
         """The way of a run id or an event id, or of the latest messages: at an address, or any."""
         from .runtime import inspection
 
