@@ -3,13 +3,13 @@
 Through urllib3's pool and http.client, one such call cost more than all the rest of its turn.
 """
 
-import re
+import ssl
 import time
 import weakref
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import httptools
 import urllib3
@@ -20,7 +20,6 @@ from .errors import TryAgain
 
 IDLE_SECONDS = 50.0  # Routers forget idle connections without a word, some after a minute.
 LARGEST_ANSWER = 32 * 2**20
-_LINE_BREAK = re.compile(r"[\r\n\0]")
 
 
 class Connection(urllib3.connection.HTTPSConnection):
@@ -46,13 +45,16 @@ class Connection(urllib3.connection.HTTPSConnection):
 class Posted:
     """A whole answer, as llhttp finds it."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, seconds: float) -> None:
         self.headers = CaseInsensitiveDict[str]()
         self.body = bytearray()
         self.status = size = 0
         self.complete = self.keep_alive = False
         self._parser = httptools.HttpResponseParser(self)
+        deadline = time.monotonic() + seconds
         while not self.complete:
+            if time.monotonic() > deadline:
+                raise TimeoutError
             data = connection.sock.recv(2**16)
             if (size := size + len(data)) > LARGEST_ANSWER:
                 raise ProtocolError("the answer is too long")
@@ -69,7 +71,13 @@ class Posted:
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            raise ProtocolError("the answer is not HTTP") from None
+            if not self.complete:
+                raise ProtocolError("the answer is not HTTP") from None
+            self.keep_alive = False
+
+    def on_message_begin(self) -> None:
+        if self.complete:
+            raise ProtocolError("nothing was asked")  # Stops the parser.
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self.headers[name.decode("latin-1")] = value.decode("latin-1")
@@ -101,18 +109,18 @@ class Posts:
         **unused: object,
     ) -> Posted:
         lines = [f"POST {url} HTTP/1.1", *map(": ".join, headers.items())]
-        if _LINE_BREAK.search("".join(lines)):
-            raise ValueError("A header holds a line break.")
-        request = "\r\n".join([*lines, "\r\n"]).encode("latin-1") + (body or b"")
+        request = "\r\n".join([*lines, "\r\n"]).encode() + (body or b"")
         connection = self._kept() or Connection(self._host, self._port, **self._options)
-        keep = False
+        keep, seconds = False, cast(float, timeout.read_timeout)
         try:
             if connection.sock is None:
                 connection.connect()
-            if connection.sock.gettimeout() != (seconds := timeout.read_timeout):
+            if connection.sock.gettimeout() != seconds:
                 connection.sock.settimeout(seconds)
-            connection.send(request)
-            answer = Posted(connection)
+            # A server that refuses a large body may answer, and hang up, before it has all come.
+            with suppress(ConnectionError, ssl.SSLEOFError):
+                connection.send(request)
+            answer = Posted(connection, seconds)
             keep = answer.keep_alive
         finally:
             if keep:

@@ -141,7 +141,9 @@ def on_hosts(api: str, *domains: str) -> Callable[[str], bool]:
 def _read_answer(response: "urllib3.BaseHTTPResponse") -> bytes:
     from .connection import LARGEST_ANSWER
 
-    return response.read(LARGEST_ANSWER) or b""
+    body = response.read(LARGEST_ANSWER) or b""
+    response.read(1)  # Only a further read notices that the body was cut off.
+    return body
 
 
 def _read_file(response: "urllib3.BaseHTTPResponse", max_bytes: int) -> bytes:

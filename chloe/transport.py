@@ -37,7 +37,15 @@ def exchange(
     origin, length = f"{parts.scheme}://{parts.netloc}", str(len(body or b""))
     request: Any = requests.PreparedRequest()
     request.method, request.url, request.body = method, url, body
-    request.headers = {"Host": parts.netloc.rpartition("@")[2], **headers, "Content-Length": length}
+    request.headers = {
+        "Host": parts.netloc.rpartition("@")[2],
+        "Accept-Encoding": "identity",
+        **headers,
+        "Content-Length": length,
+    }
+    written = "".join([*request.headers, *request.headers.values()])
+    if not (written.isascii() and written.isprintable()):
+        raise ValueError("A header holds a line break, or a character that is not ASCII.")
     route = routes.to(origin)
     timeouts: Any = _timeouts(timeout or send_timeout.get())
     try:
@@ -88,12 +96,12 @@ class _Route(HTTPAdapter):
         self._pool = manager.connection_from_url(origin, options)
         self._direct = secure or not proxy
         self._posts: Posts | None = None
-        if secure:
+        # SOCKS, and tools that record calls for tests, bring connections of their own.
+        if secure and self._pool.ConnectionCls is Connection.__base__:
             self._pool.ConnectionCls = Connection
-        if secure and not proxy:
-            self._posts = Posts(
-                self._pool.host, self._pool.port, timeout=CONNECT_TIMEOUT, **options
-            )
+            if not proxy:
+                host, port = self._pool.host, self._pool.port
+                self._posts = Posts(host, port, timeout=CONNECT_TIMEOUT, **options)
 
     def get_connection_with_tls_context(
         self, request: requests.PreparedRequest, *args: Any, **kwargs: Any

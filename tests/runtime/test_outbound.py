@@ -1,18 +1,22 @@
+import itertools
 import socket
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
+from types import SimpleNamespace
 
 import pytest
 import responses
 import trustme
+import urllib3
 
 from chloe import OutcomeUnknown, Response, TryAgain, connection, outbound
 from chloe.errors import FileRefused
 from chloe.testing.server import LoopbackServer
 
 CHUNKS = b"1\r\no\r\n1\r\nk\r\n0\r\n\r\n"
+WHOLE = b"HTTP/1.1 200 OK\r\nX-Word: hi\r\nContent-Length: 2\r\n\r\nok"
 
 
 @pytest.fixture
@@ -34,6 +38,27 @@ def certified(authority, name):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert(name).configure_cert(context)
     return context
+
+
+@pytest.fixture
+def says(authority):
+    """The URL of a server that reads a little, sends these parts and hangs up."""
+
+    def answer(listener, parts):
+        context = certified(authority, "127.0.0.1")
+        with suppress(OSError), context.wrap_socket(listener.accept()[0], True) as client:
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            client.recv(4096)
+            for part in parts:
+                client.sendall(part)
+
+    def start(parts):
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        threading.Thread(target=answer, args=[listener, parts], daemon=True).start()
+        return f"https://127.0.0.1:{listener.getsockname()[1]}"
+
+    with ExitStack() as stack:
+        yield start
 
 
 def test_calls_share_one_tls_connection(serve, authority):
@@ -138,35 +163,57 @@ def test_an_apps_own_tests_can_stand_in_with_responses():
         ([b"HTTP/1.1 204 No Content\r\nX-Word: hi\r\n\r\n"], b""),
         ([b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nok"], None),
         ([b"HTTP/1.1 200 OK\r\n\r\n", b"x" * 2000], None),
+        ([WHOLE + b"junk"], b"ok"),
+        ([WHOLE + b"HTTP/1.1 408 Timeout\r\nContent-Length: 0\r\n\r\n"], b"ok"),
         ([b"SSH-2.0\r\n"], None),
     ],
 )
-def test_an_answer_is_read_however_it_is_framed(authority, monkeypatch, parts, body):
+def test_an_answer_is_read_however_it_is_framed(says, monkeypatch, parts, body):
     monkeypatch.setattr(connection, "LARGEST_ANSWER", 1000)
-
-    def answer(listener):
-        with certified(authority, "127.0.0.1").wrap_socket(listener.accept()[0], True) as client:
-            client.recv(4096)
-            for part in parts:
-                client.sendall(part)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=answer, args=[listener]).start()
-        url = f"https://127.0.0.1:{listener.getsockname()[1]}"
-        if body is None:
-            with pytest.raises(OutcomeUnknown):
-                outbound.call("POST", url, body=b"x")
-        else:
-            found = outbound.call("POST", url, body=b"x")
-            assert (found.body, found.headers["X-WORD"]) == (body, "hi")
+    if body is None:
+        with pytest.raises(OutcomeUnknown):
+            outbound.call("POST", says(parts), body=b"x")
+    else:
+        found = outbound.call("POST", says(parts), body=b"x")
+        assert (found.status // 100, found.body, found.headers["X-WORD"]) == (2, body, "hi")
 
 
-def test_a_header_cannot_break_out_of_its_line(serve, authority):
+def test_a_refusal_that_comes_during_an_upload_is_heard(says):
+    url = says([b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n"])
+    assert outbound.call("POST", url, body=bytes(20_000_000)).status == 413
+
+
+def test_an_answer_that_only_trickles_runs_out_of_time(says, monkeypatch):
+    monkeypatch.setattr(connection, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+    with pytest.raises(OutcomeUnknown):
+        outbound.call("POST", says([b"HTTP/1.1 200 OK\r\n\r\n", *[b"x"] * 9]), timeout=5)
+
+
+def test_a_streamed_answer_that_is_cut_off_is_no_answer(says):
+    with pytest.raises(OutcomeUnknown):
+        outbound.call("GET", says([b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nok"]))
+
+
+def test_a_pool_with_connections_of_its_own_keeps_them(says, monkeypatch):
+    used = []
+
+    class Recorded(urllib3.connection.HTTPSConnection):
+        def connect(self):
+            used.append(self.host)
+            super().connect()
+
+    monkeypatch.setattr(urllib3.HTTPSConnectionPool, "ConnectionCls", Recorded)
+    assert (outbound.call("POST", says([WHOLE])).body, used) == (b"ok", ["127.0.0.1"])
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+@pytest.mark.parametrize("value", ["SECRET\r\nX-Admin: yes", "SECRET\u200b"])
+def test_a_header_that_cannot_be_sent_is_refused_unquoted(serve, authority, method, value):
     heard = []
     server = serve(heard.append, certified(authority, "127.0.0.1"))
-    with pytest.raises(ValueError, match="line break"):
-        outbound.call("POST", server.url, headers={"X-Name": "a\r\nX-Admin: yes"})
-    assert heard == []
+    with pytest.raises(ValueError, match="line break") as raised:
+        outbound.call(method, server.url, headers={"X-Name": value})
+    assert (heard, "SECRET" in repr(raised.value)) == ([], False)
 
 
 @pytest.mark.parametrize("method", ["GET", "POST"])
