@@ -1,6 +1,7 @@
 """One message being dealt with, and everything that it has to hand."""
 
 import functools
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -98,6 +99,8 @@ class Run:
         self.hooks = While()
         self.before_risk: Callable[[], object] = lambda: None
         """Called before work that a restart could not repeat."""
+        self.patiently: Callable[[Callable[[], list[str]]], list[str]] = operator.call
+        """Makes a read that the app's own code may be waiting for, outlasting an outage."""
         self.origin = self.journal.get(ORIGIN, Origin)
         self.invocation = self.origin.invocation if self.origin else None
         self.said = self.origin.said if self.origin else None
@@ -139,7 +142,7 @@ class Run:
             return []
         # One more than fits, for a run that finds its own earlier exchange among them.
         most = self.rules.chat_history.messages + 1
-        stored = conversation.recent(self.wiring.store, self.loaded.survey, most)
+        stored = self.patiently(lambda: conversation.recent(self.store, self.loaded.survey, most))
         return [codec.load(text, Exchange) for text in stored]
 
     def earlier_exchanges(self) -> list[Exchange]:

@@ -3,9 +3,7 @@
 import math
 import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping
-from contextlib import suppress
 
-from ..errors import Unavailable
 from ..events import Event
 from ..messages import Files, Incoming, Principal
 from . import history
@@ -78,8 +76,7 @@ def take_turn(run: Run, respond: Respond) -> str:
     kept, text = weakref.ref(turn), _answer(run, respond, turn)
     del turn
     if kept():  # It may be looked at later, by a test say, when the history has changed.
-        with suppress(Unavailable):
-            run.history()
+        run.history()
     return text
 
 

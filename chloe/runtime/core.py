@@ -105,15 +105,16 @@ class Runtime(ForkAware):
         with self._lock:
             if self._worker and self._worker.stopping.is_set():
                 self._worker = None
+            if self.threads and not (self.worker.started or self.inline):
+                self._start_worker()
             self._has_started = True
-            if self.worker.started or self.inline or not self.threads:
-                return
-            self._not_listening = [] if self.accept_only else list(self.hosts.values())
-            sole = [f"{LISTEN}:{h.name}" for h in self._not_listening if h.channel.listens]
-            self.worker.start(
-                [*([] if self.accept_only or self.nudge else self.worker.pools), *sole]
-            )
-            atexit.register(self.close)
+
+    def _start_worker(self) -> None:
+        self._not_listening = [] if self.accept_only else list(self.hosts.values())
+        polled = [f"{LISTEN}:{h.name}" for h in self._not_listening if h.channel.listens]
+        working = [] if self.accept_only or self.nudge else self.worker.pools
+        self.worker.start([*working, *polled])
+        atexit.register(self.close)
 
     def close(self, grace: float | None = None) -> None:
         with self._closing:
@@ -157,7 +158,9 @@ class Runtime(ForkAware):
     def _handle(self, task: Task) -> None:
         host = self.hosts[task.lease.pool.partition(":")[2]]
         try:
-            _handle_inside(self.wrappers if task.item.kind != LISTEN else (), host, task)
+            # A context that failed around a mere last commit would have the work done again.
+            is_work = task.item.kind != LISTEN and not task.rest
+            _handle_inside(self.wrappers if is_work else (), host, task)
         except (LeaseLost, Leaving, Unavailable):
             raise
         except Exception as error:

@@ -1,5 +1,6 @@
 """Turning what is to be said into stored items, for any of a Bot's channels."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,6 @@ from .. import codec
 from ..agent.history import Exchange
 from ..agent.questions import Question
 from ..events import Event, Parcel, Piece, Reply
-from ..ids import new_id
 from ..store.change import Item
 from ..text.markdown import escape
 from .inbox import LONGEST_ID
@@ -85,7 +85,7 @@ class Courier:
     ) -> list[Item]:
         items = []
         for number, piece in enumerate(pieces, 1):
-            parcel = Parcel(target=target, piece=piece, key=new_id(), run_id=run_id)
+            parcel = Parcel(target=target, piece=piece, key=secrets.token_hex(16), run_id=run_id)
             outgoing = Outgoing(parcel=parcel)
             if number == len(pieces) and (question or exchange):
                 outgoing = Outgoing(parcel=parcel, question=question, exchange=exchange)

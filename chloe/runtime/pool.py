@@ -30,11 +30,23 @@ class DaemonPool:
 
     def spawn(self, job: Job) -> None:
         """Runs a job soon. What it raises is lost."""
+        self._jobs.append(job)
+        self.rouse()
+
+    def rouse(self) -> None:
+        """Makes sure that a thread is on its way, if a job waits and there is room for one."""
         with self._lock:
-            self._jobs.append(job)
-            grows = self._rouse()
-        if grows:
-            self._add_thread()
+            if self._rousing or not self._jobs:
+                return
+            if self._idle:
+                self._rousing = True
+                self._idle.pop().release()
+                return
+            if self._threads >= self._most:
+                return
+            self._rousing = True
+            self._threads += 1
+        self._add_thread()
 
     def shutdown(self) -> None:
         """Ends each thread once no job is left, and waits for none."""
@@ -43,22 +55,10 @@ class DaemonPool:
             while self._idle:
                 self._idle.pop().release()
 
-    def _rouse(self) -> bool:
-        """Wakes an idle thread if one is needed, or returns true for a new one."""
-        if self._rousing or not self._jobs:
-            return False
-        if self._idle:
-            self._rousing = True
-            self._idle.pop().release()
-            return False
-        self._rousing = self._threads < self._most
-        self._threads += self._rousing
-        return self._rousing
-
     def _add_thread(self) -> None:
         try:
             threading.Thread(target=self._serve, name=self._name, daemon=True).start()
-        except RuntimeError:  # The system allows no more, so those that there are must do.
+        except (RuntimeError, MemoryError):  # The system allows no more just now.
             with self._lock:
                 self._threads -= 1
                 self._rousing = False
@@ -75,10 +75,8 @@ class DaemonPool:
                     return
                 if job is None:
                     self._idle.append(gate)
-                grows = self._rouse()
-            if grows:
-                self._add_thread()
             if job:
+                self.rouse()
                 with suppress(BaseException):
                     job()
             elif not self._rest(gate):

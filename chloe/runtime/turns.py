@@ -109,7 +109,7 @@ class Taking:
         host, event = self._host, run.event
         if first:
             run.earlier = host.call("the channel", host.channel.earlier, event, event) or ()
-        run.before_risk = self._task.stop_if_leaving
+        run.before_risk, run.patiently = self._task.stop_if_leaving, self._task.patiently
         send = functools.partial(self._send_early, run.journal)
         state = run.journal.get(pacing.STEP, dict[str, Any])
         draft = host.call("the channel", host.channel.draft, event, event, run.id, state)
@@ -197,7 +197,8 @@ class Taking:
             *(conversation.conclude(x.run_id, merged, granted=granted) for x in self._stacked),
         ]
         announce = functools.partial(self._announce, handled.outcome)
-        self._task.end(change, [x.id for x in self._stacked], then=announce, otherwise=if_cancelled)
+        stacked, has_files = [each.id for each in self._stacked], bool(self._event.files)
+        self._task.end(change, stacked, then=announce, otherwise=if_cancelled, wait=has_files)
 
     def _announce(self, outcome: str) -> None:
         host, item = self._host, self._task.item

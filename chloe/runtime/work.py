@@ -12,6 +12,7 @@
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from ..errors import Unavailable
 from ..reporting import log
@@ -19,6 +20,7 @@ from ..store import Store, facts, lanes
 from ..store.change import Change, Lease, LeaseLost, Outcome, Release
 from ..store.database import Transaction
 
+T = TypeVar("T")
 SIDE, TURN, SEND, TIMER, LISTEN = "side", "turn", "send", "timer", "listen"
 EVENT, MESSAGE, SCREENED, RESUME = "event", "message", "screened", "resume"
 PIECE, SETTLE, EXPIRE = "piece", "settle", "expire"
@@ -66,27 +68,29 @@ class Task:
         self.rest: Callable[[], None] | None = None
         """All that a task which is run again has still to do."""
 
-    def commit(self, change: Change) -> None:
+    def patiently(self, use_store: Callable[[], T]) -> T:
         """Waits out a store that is unavailable: giving up would mean doing the work again."""
-        change.lease = self.lease
         deadline, pause = time.monotonic() + self._patience, 0.05
-        # A commit whose connection broke may have been applied. Adding items again would double
-        # them, so such a change leaves a mark. A release needs none: it ends the lease.
-        mark = _Mark(change, self.store.clock()) if change.items and not change.release else None
         while not self.lease.lost:
             try:
-                self.store.commit(change)
+                return use_store()
             except Unavailable as error:
                 if time.monotonic() > deadline:
                     raise
                 log.debug("Waiting for the store: %s", error)
                 time.sleep(pause := min(pause * 2, 1.0))
-            else:
-                if mark and mark.found:
-                    change.outcome = Outcome.APPLIED
-                if change.outcome is not Outcome.LEASE_LOST:
-                    return
         raise LeaseLost
+
+    def commit(self, change: Change) -> None:
+        change.lease = self.lease
+        # A commit whose connection broke may have been applied. Adding items again would double
+        # them, so such a change leaves a mark. A release needs none: it ends the lease.
+        mark = _Mark(change, self.store.clock()) if change.items and not change.release else None
+        self.patiently(lambda: self.store.commit(change))
+        if mark and mark.found:
+            change.outcome = Outcome.APPLIED
+        if change.outcome is Outcome.LEASE_LOST:
+            raise LeaseLost
 
     def finish(self, change: Change | None = None, also: Sequence[int] = ()) -> bool:
         """Removes the item and frees its lane, if the change is applied."""
@@ -102,11 +106,13 @@ class Task:
         *,
         then: Callable[[], object] = tuple,
         otherwise: Callable[[], object] = tuple,
+        wait: bool = False,
     ) -> None:
         """`finish` as a handler's last act, followed by `then` if it is applied.
 
         In a busy process the change is left behind for the next commit, which frees the thread.
-        The lease is held until then, so nothing else can tell.
+        The lease is held until then. `then` runs on the committer's thread, so if it can be slow,
+        ask to `wait` instead.
         """
 
         def wait_for_it() -> None:
@@ -122,7 +128,7 @@ class Task:
             except Exception:
                 log.exception("Run %s was not followed up.", self.item.run_id)
 
-        if self._run_again and not self.rest:
+        if self._run_again and not (self.rest or wait):
             change.lease, change.release = self.lease, Release(done=(self.item.id, *also))
             self.left_behind = self.store.commit_behind(change, follow_up)
             if self.left_behind:

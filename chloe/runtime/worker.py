@@ -40,16 +40,16 @@ class Worker:
         self.helpers = DaemonPool(max_turns + sum(ROOM.values()) * len(channels), "chloe-helper")
         self._holdings = store.claimer = Holdings(store, max_turns, self._submit)
         self._claims: Sequence[str] = ()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._beating = self.started = False
         self.stopping = threading.Event()
 
     def start(self, pools: Sequence[str]) -> None:
         """Claims from these pools from now on. With none, it only does the chores."""
-        self._claims = pools
-        self._holdings.claim_from(self._claims)
-        self.started = True
-        self._keep_beating()
+        with self._lock:
+            self._keep_beating()  # First, as the system may have no thread to give.
+            self._claims, self.started = pools, True
+            self._holdings.claim_from(pools)
 
     def drain(self, pools: Sequence[str], seconds: float, lanes: Sequence[str] = ()) -> int:
         """Runs what is due on the caller's thread, that of `lanes` first. Returns how much."""
@@ -117,6 +117,7 @@ class Worker:
             self._submit_to(self._executor, job, lease)
 
     def _submit_to(self, executor: Executor, job: Job, lease: Lease) -> None:
+        lease.survey = None  # The turn may wait there behind the app's own work.
         try:
             executor.submit(job).add_done_callback(
                 lambda future: self._holdings.drop([lease] if future.cancelled() else [])
@@ -148,8 +149,8 @@ class Worker:
     def _keep_beating(self) -> None:
         with self._lock:
             if self._threads and not self._beating:
-                self._beating = True
                 threading.Thread(target=self._beat, name="chloe-heartbeat", daemon=True).start()
+                self._beating = True
 
     def _beat(self) -> None:
         pause, was_down = QUICKEST_POLL, False
@@ -173,6 +174,8 @@ class Worker:
 
     def _tick(self) -> bool:
         """True if it found work that this process's own commits had not."""
+        for pool in (self._turns, self.helpers):
+            pool.rouse()  # The system may have had no thread for a job when it came.
         polls = self._claims and not self.stopping.is_set()
         due = watching.due_pools(self._store, self._claims) if polls else []
         found = bool(self._holdings.wanted(due, ()))

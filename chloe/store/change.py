@@ -60,6 +60,7 @@ class Survey(NamedTuple):
     run_id: str
     address: str
     person: str
+    at: float = 0.0
     last_exchange: int | None = None
     has_facts: int | None = None
     has_questions: int | None = None

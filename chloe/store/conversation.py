@@ -10,15 +10,17 @@ from .schema import LIVE
 
 # Subqueries with LIMIT, because PostgreSQL may answer EXISTS or a join by reading a whole table.
 _SURVEY = """
-SELECT v.column1, v.column2, v.column3,
+SELECT v.column1, v.column2, v.column3, v.column4,
     (SELECT id FROM chloe.history WHERE address BETWEEN v.column2 AND v.column2
         AND expires + 0 > v.column4 ORDER BY address DESC, id DESC LIMIT 1),
     (SELECT 1 FROM chloe.facts WHERE scope IN (v.column5, v.column6, v.column7) LIMIT 1),
     (SELECT 1 FROM chloe.questions WHERE asked_at = v.column2 AND state = 'waiting' LIMIT 1),
-    (SELECT 1 FROM chloe.receipts WHERE address = v.column2 AND granted = 1 AND run_id <> v.column1
+    (SELECT 1 FROM chloe.receipts WHERE address = v.column2 AND granted = 1
         AND message_key = (SELECT nullif(message_key, '') FROM chloe.receipts
-            WHERE run_id = v.column1) LIMIT 1)
+            WHERE run_id = v.column1 AND granted = 0) LIMIT 1)
 FROM (VALUES {rows}) AS v"""
+
+_FRESH_SECONDS = 0.05
 
 _FACTS = f"SELECT scope, name, value FROM chloe.facts WHERE scope IN (?, ?, ?) AND {LIVE}"
 _RECENT = f"""
@@ -49,9 +51,9 @@ def survey(tx: Transaction, turns: Sequence[Queued], now: float) -> dict[str, Su
 def load(
     store: Store, run_id: str, address: str, person: str, known: Survey | None = None
 ) -> Loaded:
-    """A survey that is `known` saves a read, if it is about the same turn."""
+    """A survey that is `known` saves a read, if it is fresh and about the same turn."""
     now = store.clock()
-    if known is None or known[:3] != (run_id, address, person):
+    if not known or known[:3] != (run_id, address, person) or now - known.at > _FRESH_SECONDS:
         about = _about(run_id, address, person, now)
         known = Survey(*store.read(with_rows(_SURVEY, 1, len(about)), *about)[0])
     if not known.has_facts:

@@ -4,11 +4,11 @@ Every lane that a batch touches is locked first, in order of name. That one step
 leases, fixes the order of arrival, and keeps two processes from deadlocking.
 """
 
+import secrets
 from collections.abc import Iterable, Mapping, Sequence
 
 from attrs import define
 
-from ..ids import new_id
 from .change import QUEUED_COLUMNS, Change, Guard, Item, Lease, Outcome, Queued, Write, pool_of
 from .database import Row, Transaction
 
@@ -137,7 +137,7 @@ def _row(item: Item, now: float) -> Row:
 
 def claim(tx: Transaction, wanted: Mapping[str, int], lease_seconds: float) -> list[Lease]:
     """Leases the lanes that have waited longest. `wanted` counts by pool, or names one lane."""
-    token, taken = new_id(), {}
+    token, taken = secrets.token_hex(8), {}
     for source, count in wanted.items():
         sql = _CLAIM.replace("{column}", "pool" if source.count(":") == 1 else "name")
         for name, *flags in tx.run(sql, source, tx.now, count, token, tx.now + lease_seconds):

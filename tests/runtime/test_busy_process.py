@@ -1,13 +1,11 @@
 """What a busy process does to save work: endings left behind, and reads that ride on a claim."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
 import chloe
-from chloe.ids import new_id
 from chloe.runtime.work import TURN, lane
 from chloe.store import batching, lanes
 from chloe.store.change import Change, Write
@@ -120,13 +118,58 @@ def test_history_read_late_is_that_of_the_turns_start(kit, plain):
     assert [[entry.text for entry in turn.history] for turn in turns[:2]] == [[], ["one", "ok"]]
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_process_makes_ids_of_its_own():
-    ours, theirs = os.pipe()
-    if (child := os.fork()) == 0:
-        os.write(theirs, new_id().encode())
-        os._exit(0)
-    os.waitpid(child, 0)
-    assert len({os.read(ours, 32).decode(), new_id(), new_id()}) == 3
-    for end in (ours, theirs):
-        os.close(end)
+def test_finished_work_is_not_done_again_for_a_context_that_fails_later(running, plain, gate):
+    def fail(_):
+        raise chloe.Unavailable("down")
+
+    running.around_work(lambda: nullcontext() if answered(running) else fail(None))
+    with a_commit_waiting(running.runtime.store, Change(guard=fail)):
+        end_the_turn(running, gate)
+    eventually(lambda: plain.texts)
+    assert plain.texts == ["re hi"]
+
+
+def answered(bot):
+    return bot.trace("plain:c")[0].outcome == "sending"
+
+
+def test_a_turn_that_waited_in_the_apps_executor_sees_what_happened_meanwhile(live, plain, gate):
+    agent = chloe.Agent("a", respond=lambda turn: f"after {turn.history[0].text}")
+    with ThreadPoolExecutor(1) as executor:
+        bot = live(agent, plain.channel(), executor=executor)
+        executor.submit(gate)
+        plain.say(bot, "hi")
+        bot.post("plain:c", "shipped")
+        gate.open()
+        eventually(lambda: len(plain.texts) == 2)
+    assert plain.texts == ["shipped", "after shipped"]
+
+
+def test_a_turn_that_was_slow_to_start_sees_what_happened_meanwhile(kit, plain):
+    def slowly(event):
+        bot.post("plain:c", "shipped")
+        kit.clock.advance(1)
+
+    agent = chloe.Agent("a", respond=lambda turn: f"after {turn.history[0].text}")
+    bot = kit.start(agent, plain.channel(resolve_identity=slowly))
+    plain.say(bot, "hi")
+    kit.work()
+    assert plain.texts == ["shipped", "after shipped"]
+
+
+def test_reading_history_outlasts_an_outage(kit, plain, monkeypatch):
+    calls, outages = [], [chloe.Unavailable("down")]
+    agent = chloe.Agent("a", respond=lambda t: calls.append(t.text) or str(len(t.history)))
+    bot = kit.start(agent, plain.channel())
+    read = bot.runtime.store.read
+
+    def unreliable(sql, *values):
+        if "SELECT exchange" in sql and outages:
+            raise outages.pop()
+        return read(sql, *values)
+
+    monkeypatch.setattr(bot.runtime.store, "read", unreliable)
+    for text in ("one", "two"):
+        plain.say(bot, text)
+        kit.work()
+    assert (calls, plain.texts, outages) == (["one", "two"], ["0", "2"], [])

@@ -51,3 +51,15 @@ def test_a_turn_that_began_alone_takes_in_no_later_message(kit, plain):
     kit.advance(2)
     kit.advance(11)
     assert calls == ["ship", "ship", "pack"]
+
+
+def test_a_turn_that_took_in_a_copy_of_its_message_can_go_on_later(kit, plain):
+    answers = [None, "done"]
+    agent = chloe.Agent("a", respond=lambda turn: answers.pop(0).strip())
+    bot = kit.start(agent, plain.channel(stack_within=1))
+    for _ in range(2):
+        plain.say(bot, "hi", key="m1")
+    kit.advance(2)
+    assert bot.retry() == 1
+    kit.advance(2)
+    assert (plain.texts[1:], [each.reason for each in kit.problems]) == (["done"], ["turn_failed"])

@@ -3,6 +3,7 @@
 import threading
 import time
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -187,6 +188,24 @@ def test_a_pause_in_one_process_stops_the_turn_in_another(live, plain):
     assert stopped.wait(20)
     eventually(lambda: bot.trace("plain:c")[0].outcome == "cancelled")
     assert plain.sent == []
+
+
+@pytest.mark.parametrize("error", [RuntimeError, MemoryError])
+def test_work_goes_on_once_the_system_has_threads_again(live, plain, monkeypatch, error):
+    def refuse(thread):
+        raise error
+
+    bot = live(ECHO, plain.channel())
+    with monkeypatch.context() as without_threads:
+        without_threads.setattr(threading.Thread, "start", refuse)
+        with pytest.raises(error):
+            plain.say(bot, "refused")
+    bot.channel_at("/")
+    bot.runtime.store.migrate()
+    with monkeypatch.context() as without_threads:
+        without_threads.setattr(pool, "threading", SimpleNamespace(Thread=lambda **_: refuse(None)))
+        assert (plain.say(bot, "hi"), plain.texts) == (200, [])
+    eventually(lambda: plain.texts == ["re hi"])
 
 
 def test_idle_threads_end(monkeypatch, gate):
