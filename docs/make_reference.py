@@ -21,6 +21,8 @@ HEAD = """\
 MODULES = {
     "chloe": None,  # None stands for the module's `__all__`.
     "chloe.channels": None,
+    "chloe.channels.base": ["Diagnosis", "Draft", "Finding", "Progress", "channel_function"],
+    "chloe.events": ["FileRef", "Parcel", "Reply", "Sent"],
     "chloe.channels.options": ["ChannelOptions"],
     "chloe.channels.web": ["WebRates"],
     "chloe.testing": None,
@@ -85,7 +87,8 @@ def _signature(name: str, node: ast.FunctionDef) -> str:
     arguments = re.sub(r"^(self|cls)(, )?", "", ast.unparse(node.args))
     returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
     is_property = "property" in map(ast.unparse, node.decorator_list)
-    return f"{name}{returns}" if is_property else f"{name}({arguments}){returns}"
+    signature = f"{name}{returns}" if is_property else f"{name}({arguments}){returns}"
+    return re.sub(r"'(Host|Tool|\w+Channel)'", r"\1", signature)  # Types named ahead of time.
 
 
 def _code(signature: str) -> str:
