@@ -1,4 +1,5 @@
 import base64
+import time
 
 import pytest
 
@@ -81,6 +82,22 @@ def test_a_run_that_has_its_answer_no_longer_polls_as_waiting(kit, api, agent):
     assert ask(kit.bot, asked["poll"]).status == 202
     kit.work()
     assert ask(kit.bot, asked["poll"]).json()["text"] == "It is refunded."
+
+
+def test_a_poll_waits_for_a_run_that_goes_on_after_its_answer(agent, tmp_path):
+    @agent.job
+    def slow(ctx: chloe.ToolContext) -> str:
+        count = ctx.ask("How many?", int)
+        time.sleep(0.3)
+        return f"Got {count}."
+
+    channels = [api_channel(token=TOKEN)]
+    with chloe.Bot(agent, store=f"sqlite:///{tmp_path}/own.db", channels=channels) as bot:
+        poll = ask(bot, f"{API}/jobs/slow", {}).json()["poll"] + "?wait=20"
+        assert ask(bot, poll).json()["outcome"] == "waiting"
+        [question] = ask(bot, f"{API}/questions").json()["questions"]
+        ask(bot, f"{API}/questions/{question['id']}", {"answer": 3})
+        assert ask(bot, poll).json().get("text") == "Got 3."
 
 
 def test_an_idempotency_key_starts_a_job_once_for_each_caller(api):

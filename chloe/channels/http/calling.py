@@ -1,6 +1,7 @@
 """What the HTTP and API channels share: who is calling, their sessions, and waiting for a turn."""
 
 import secrets
+import time
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -139,12 +140,24 @@ class CalledChannel(Channel):
         result = self.host.result(run_id)
         if result is None or not self.belongs_to(caller, result.address):
             raise BadRequest("there is no such run", 404)
-        if result.handled is None:
-            result = self.host.result(run_id, self._patience(request, 0)) or result
-        # A run that has had its answer is recorded as waiting until it ends again.
-        waited = result.handled and result.handled.outcome == "waiting"
-        going_on = waited and self.host.busy(result.address.partition(":")[2])
-        return self.answer(request, run_id, None if going_on else result.handled)
+        handled = result.handled
+        if handled is None or handled.outcome == "waiting":
+            target = result.address.partition(":")[2]
+            handled = self._next_stop(run_id, target, self._patience(request, 0))
+        return self.answer(request, run_id, handled)
+
+    def _next_stop(self, run_id: str, target: str, patience: float) -> Handled | None:
+        """A run that has had its answer is recorded as waiting until it ends again."""
+        deadline = time.monotonic() + patience
+        while True:
+            busy = self.host.busy(target)  # Read first, as the run may end between the two reads.
+            result = self.host.result(run_id, deadline - time.monotonic())
+            handled = result.handled if result else None
+            if not (busy and handled and handled.outcome == "waiting"):
+                return handled
+            if time.monotonic() >= deadline:
+                return None
+            time.sleep(0.05)
 
     def belongs_to(self, caller: Caller, address: str) -> bool:
         return f"{address}:".startswith(f"{self.name}:{caller.chat}:")
