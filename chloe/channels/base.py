@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -95,7 +94,7 @@ class Channel(ABC):
     """For how many seconds the platform may deliver an event again."""
     buttons = False
     """Whether `render` shows `Reply.buttons`. If not, the choices are written into the text."""
-    file_sizes = range(sys.maxsize)
+    file_sizes = range(0)
     """The sizes, in bytes, of the files that `render` takes. Others are named in the text."""
     confirms_clicks = False
     """Whether every press of a question's button gets a `Reply`, even with nothing to say."""

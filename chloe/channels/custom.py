@@ -61,7 +61,6 @@ def define_channel(
 
 
 class CustomChannel(Channel):
-    file_sizes = range(0)
     verify: Callable[[Request], object]
     normalize: Normalize
     post_piece: Callable[[str, str], object]

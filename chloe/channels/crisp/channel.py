@@ -79,7 +79,6 @@ def crisp_channel(
 class CrispChannel(Channel):
     kinds = KINDS
     notes = True
-    file_sizes = range(0)
 
     def __init__(
         self,

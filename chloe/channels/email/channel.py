@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Unpack
@@ -46,6 +47,7 @@ class Started:
 
 class EmailChannel(Channel):
     retry_window = REPLAY_WINDOW + DAY
+    file_sizes = range(sys.maxsize)
 
     def __init__(
         self,

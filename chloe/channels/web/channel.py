@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Unpack
@@ -76,6 +77,7 @@ def web_channel(
 
 class WebChannel(Channel):
     buttons = True
+    file_sizes = range(sys.maxsize)
     resends_safely = True
     strict_tools = False
 

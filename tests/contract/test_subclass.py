@@ -1,0 +1,54 @@
+"""A `Channel` subclass that overrides only what it must."""
+
+import pytest
+
+import chloe
+from chloe.channels import Channel
+from chloe.events import Sent
+from chloe.testing import ScriptedModel, call
+
+ANN = chloe.Sender("ann")
+
+
+class Rooms(Channel):
+    def __init__(self):
+        super().__init__({"name": "rooms"}, {"allow_from": ["ann"]})
+        self.said = []
+
+    def handle(self, request):
+        return chloe.Response(405)
+
+    def render(self, reply):
+        return [{"text": reply.text}]
+
+    def send(self, parcel):
+        self.said.append(parcel.piece["text"])
+        return Sent(len(self.said))
+
+    def hear(self, **fields):
+        usual = {"id": len(self.said), "chat": "lobby", "sender": ANN, "text": "hi"}
+        self.host.accept([chloe.Event(**usual | fields)])
+
+
+@pytest.fixture
+def chloe_store(store_url):
+    return store_url
+
+
+@pytest.fixture
+def rooms():
+    return Rooms()
+
+
+def test_a_file_that_it_did_not_say_it_takes_is_named(chloe_kit, rooms):
+    agent = chloe.Agent("clerk", model=ScriptedModel(call("invoice"), "Here it is."))
+
+    @agent.tool
+    def invoice(ctx: chloe.ToolContext) -> None:
+        ctx.attach(chloe.Attachment("invoice.pdf", "application/pdf", b"%PDF"))
+
+    chloe_kit.start(agent, rooms)
+    rooms.hear()
+    chloe_kit.work()
+
+    assert rooms.said == ["Here it is.\n\n(invoice.pdf cannot be sent in this chat.)"]
