@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from attrs import field, frozen
+from attrs.converters import optional
 
 from .messages import (
     Attachment,
@@ -57,12 +58,12 @@ class Event:
     member: bool = False
     """The platform vouches for the sender, who therefore needs no place on an allowlist."""
     remembered: bool = True
-    key: str | None = None
+    key: str | None = field(default=None, converter=optional(str))
     """Names the message, where one message can arrive as several deliveries."""
-    album: str | None = None
+    album: str | None = field(default=None, converter=optional(str))
     """Shared by deliveries that make up one message between them."""
-    message_id: str | None = None
-    reply_to: str | None = None
+    message_id: str | None = field(default=None, converter=optional(str))
+    reply_to: str | None = field(default=None, converter=optional(str))
     chat_title: str | None = None
     context: Mapping[str, str] | None = field(default=None, repr=False)
     files: tuple[FileRef, ...] = field(default=(), converter=as_tuple)
@@ -156,6 +157,6 @@ class Parcel:
 class Sent:
     """What the platform said of a piece that it took."""
 
-    message_id: str | None = None
+    message_id: str | None = field(default=None, converter=optional(str))
     target: str | None = None
     """Where answers to it will arrive, if not where it was sent: its new thread, say."""

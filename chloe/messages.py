@@ -15,12 +15,16 @@ def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(items)
 
 
+def _or_blank(name: str | None) -> str:
+    return name or ""
+
+
 @frozen
 class Sender:
     """Who the platform says wrote. `aliases` are other ids of the same person."""
 
     id: str = field(converter=str)
-    name: str = ""
+    name: str = field(default="", converter=_or_blank)
     aliases: tuple[str, ...] = field(default=(), converter=as_tuple)
 
 

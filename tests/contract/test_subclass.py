@@ -52,3 +52,24 @@ def test_a_file_that_it_did_not_say_it_takes_is_named(chloe_kit, rooms):
     chloe_kit.work()
 
     assert rooms.said == ["Here it is.\n\n(invoice.pdf cannot be sent in this chat.)"]
+
+
+def test_a_platforms_numeric_ids_and_missing_names_are_taken_as_they_come(chloe_kit, rooms):
+    agent = chloe.Agent("clerk", respond=lambda turn: repr(turn.event.message_id))
+
+    @agent.job
+    def order(ctx: chloe.ToolContext) -> str:
+        return f"Ordered {ctx.ask('How many?', int)}."
+
+    chloe_kit.start(agent, rooms)
+    nameless = chloe.Sender("ann", None)
+    for fields in (
+        {"message_id": 70, "key": 70, "sender": nameless},
+        {"text": "/order", "private": False},
+        {"text": "3", "private": False, "reply_to": 2},
+    ):
+        rooms.hear(**fields)
+        chloe_kit.work()
+
+    assert rooms.said[:2] == ["'70'", "How many?"]
+    assert (rooms.said[-1], chloe_kit.problems) == ("Ordered 3.", [])
