@@ -10,7 +10,7 @@ from . import surfaces as surface_files
 from .model import Model
 from .questions import Answerer, Question
 from .surfaces import Surface
-from .tools import BUILT_IN_COMMANDS, Approval, Job, Tool, command_of
+from .tools import Approval, Job, Tool, command_of
 from .wording import Wording
 
 if TYPE_CHECKING:
@@ -159,4 +159,5 @@ class Command(NamedTuple):
 def commands(agent: Agent) -> list[Command]:
     """What a channel can offer in its own menu: each job, then `models` and `clear`."""
     jobs = [Command(command, job.description) for command, job in agent.jobs.items()]
-    return jobs + [Command(*built_in) for built_in in BUILT_IN_COMMANDS.items()]
+    words = agent.wording
+    return [*jobs, Command("models", words.about_models), Command("clear", words.about_clear)]

@@ -14,7 +14,8 @@ def tools_for(
     agent: Agent, message: Incoming, rules: Rules, of_channel: Mapping[str, Tool]
 ) -> dict[str, Tool]:
     own = {n: tool for n, tool in agent.tools.items() if rules.tools is None or n in rules.tools}
-    notes = {MEMORY_TOOL: _memory_tool()} if memory.is_kept(agent, message) else {}
+    title = agent.wording.making_a_note
+    notes = {MEMORY_TOOL: _memory_tool(title)} if memory.is_kept(agent, message) else {}
     denied = {*message.without_tools, *agent.surface(message.channel).deny_tools}
     return {
         name: tool
@@ -24,8 +25,8 @@ def tools_for(
 
 
 @functools.cache
-def _memory_tool() -> Tool:
-    return Tool.of(_write_note, name=MEMORY_TOOL, title="Making a note", idempotent=True)
+def _memory_tool(title: str) -> Tool:
+    return Tool.of(_write_note, name=MEMORY_TOOL, title=title, idempotent=True)
 
 
 def _write_note(ctx: ToolContext, notes: str) -> str:

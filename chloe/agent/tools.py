@@ -89,12 +89,6 @@ class Tool:
         )
 
 
-BUILT_IN_COMMANDS = {
-    "models": "Show or change this conversation's model",
-    "clear": "Forget this conversation",
-}
-
-
 def command_of(word: str) -> str:
     return word.lower().replace("-", "_")
 
@@ -113,7 +107,7 @@ class Job:
         id_ = str(getattr(function, "__name__", "")) if id_ is None else id_
         if not re.fullmatch(r"[a-z0-9_]{1,32}", command_of(id_)):
             raise ValueError(f"{id_!r} cannot be a command. Use 1 to 32 letters, digits, _ and -.")
-        if command_of(id_) in (*BUILT_IN_COMMANDS, "model"):
+        if command_of(id_) in ("clear", "model", "models"):
             raise ValueError(f"/{id_} is built in. Give the job another id.")
         description = description or signature.description.partition("\n")[0] or id_
         return cls(id=id_, description=description, signature=signature)

@@ -21,9 +21,6 @@ if TYPE_CHECKING:
     from ..agent.tools import Tool
     from ..runtime.host import Host
 
-CHOOSE = "Choose one:"
-"""Goes above buttons that have no words of their own, which platforms refuse."""
-
 
 @frozen(kw_only=True)
 class Progress:

@@ -16,6 +16,7 @@ from chloe.testing import ScriptedModel, call, eventually
 from chloe.testing.server import LoopbackServer
 from chloe.testing.whatsapp import FakeWhatsApp
 from chloe.testing.whatsapp.rules import check_interactive, check_markup
+from tests.support.scripts import WORDS
 
 ADA = FakeWhatsApp.people[0]
 PNG = Attachment("image.png", "image/png", b"\x89PNG\r\n\x1a\n\x00\xff")
@@ -69,14 +70,14 @@ def test_choices_that_cannot_be_buttons_are_written_out():
         Reply(target="group.1", text="Which?", buttons=[Button("Fast", "/model fast")]),
         Reply(target=ADA, text="Which?", buttons=[Button("Fast", "/model fast" + "x" * 300)]),
     ):
-        assert "Fast: reply /model fast" in render(reply)[-1]["message"]["text"]["body"]
+        assert "Fast: reply /model fast" in render(reply, WORDS)[-1]["message"]["text"]["body"]
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.text(), st.lists(st.text(max_size=90), min_size=1, max_size=12))
 def test_any_labels_make_messages_that_whatsapp_takes(text, labels):
     offered = []
-    for piece in render(Reply(target=ADA, text=text, buttons=choices(*labels))):
+    for piece in render(Reply(target=ADA, text=text, buttons=choices(*labels)), WORDS):
         if interactive := piece["message"].get("interactive"):
             offered += check_interactive(interactive)[1]
         else:
@@ -172,7 +173,7 @@ def test_errors_are_told_apart_by_code(status, code, error):
     server = LoopbackServer(lambda request: chloe.Response.of_json(body, status))
     graph = Graph(api=server.url, version="v26.0", phone_number_id="1", token="EAAsecret")
     with pytest.raises(error) as raised:
-        graph.send(ADA, render(Reply(target=ADA, text="hi"))[0])
+        graph.send(ADA, render(Reply(target=ADA, text="hi"), WORDS)[0])
     server.close()
     assert "EAAsecret" not in f"{raised.value} {graph}"
 

@@ -197,11 +197,11 @@ class CrispChannel(Channel):
         return None
 
     def render(self, reply: Reply) -> Sequence[Piece]:
-        return render(reply, self._max_length)
+        return render(reply, self._max_length, self.host.agent.wording)
 
     def leave_note(self, session: str, text: str, key: str) -> int | None:
         """Queues a note, and returns the fingerprint that it will have, unless it is blank."""
-        pieces = render(Reply(target=session, text=text, note=True), self._max_length)
+        pieces = self.render(Reply(target=session, text=text, note=True))
         if not pieces:
             return None
         pieces[0]["fingerprint"] = fingerprint = fingerprint_for(key)

@@ -1,16 +1,17 @@
 """A reply as Crisp's messages. Pure."""
 
+from ...agent.wording import Wording
 from ...events import Piece, Reply
 from ...text.dialects import crisp
-from ..base import CHOOSE
 
 
-def render(reply: Reply, limit: int) -> list[Piece]:
+def render(reply: Reply, limit: int, wording: Wording) -> list[Piece]:
     texts = crisp.pieces(reply.text, limit)
     pieces: list[Piece] = [{"type": "text", "content": text} for text in texts]
     if reply.buttons:
         choices = [{"value": b.sends, "label": b.label, "selected": False} for b in reply.buttons]
-        content = {"text": pieces.pop()["content"] if pieces else CHOOSE, "choices": choices}
+        lead = pieces.pop()["content"] if pieces else wording.choose_one
+        content = {"text": lead, "choices": choices}
         pieces.append({"type": "picker", "content": content, "asks": reply.purpose == "question"})
     return [as_note(piece) for piece in pieces] if reply.note else pieces
 

@@ -249,7 +249,7 @@ class SlackChannel(Channel):
     def render(self, reply: Reply) -> Sequence[Piece]:
         from .render import render
 
-        return render(reply, self.settings)
+        return render(reply, self.settings, self.host.agent.wording)
 
     def send(self, parcel: Parcel) -> Sent:
         from .send import send

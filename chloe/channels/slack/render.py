@@ -12,11 +12,11 @@ With `thread`, it belongs under a stream, which in a DM is not where the target 
 import base64
 from typing import Any
 
+from ...agent.wording import Wording
 from ...events import COMMAND, Piece, Reply
 from ...messages import Attachment, Button
 from ...text.dialects import slack as dialect
 from ...text.unicode import shortened
-from ..base import CHOOSE
 from ..webhook import objects_at, text_at
 from .normalize import BUTTON_ACTION, FEEDBACK_ACTION
 from .settings import Settings
@@ -29,14 +29,15 @@ _LABEL_LENGTH = 75
 _PREVIEW_LENGTH = 500
 
 
-def render(reply: Reply, settings: Settings) -> list[Piece]:
+def render(reply: Reply, settings: Settings, wording: Wording) -> list[Piece]:
     files = [_upload(file) for file in reply.files]
     streamed = Streamed(**reply.draft) if reply.draft else None
     if reply.buttons:
-        *first, last = _messages(reply, reply.text or CHOOSE, _buttons(reply, settings))
+        buttons = _buttons(reply, settings, wording)
+        *first, last = _messages(reply, reply.text or wording.choose_one, buttons)
         return [*([_stop(streamed)] if streamed else []), *first, *files, last]
     rated = settings.feedback and reply.purpose == "answer" and reply.run_id
-    footer = [_feedback(reply.run_id)] if rated else []
+    footer = [_feedback(reply.run_id, wording)] if rated else []
     if streamed:
         pieces = [*_completing(streamed, reply, footer), *files]
         return [{**piece, "thread": streamed.thread} for piece in pieces]
@@ -112,13 +113,13 @@ def _stop(streamed: Streamed) -> Piece:
     return {"finish": streamed.ts, "chunks": streamed.last_task()}
 
 
-def _buttons(reply: Reply, settings: Settings) -> list[Block]:
+def _buttons(reply: Reply, settings: Settings, wording: Wording) -> list[Block]:
     elements = [_button(index, button) for index, button in enumerate(reply.buttons)]
     if reply.approval:
         for element, style in zip(elements, ("primary", "danger"), strict=False):
             element["style"] = style
             if settings.approval_confirm:
-                element["confirm"] = _confirmation(element["text"]["text"], style)
+                element["confirm"] = _confirmation(element["text"]["text"], style, wording)
     return [
         {"type": "actions", "elements": elements[start : start + _BUTTONS_IN_A_BLOCK]}
         for start in range(0, len(elements), _BUTTONS_IN_A_BLOCK)
@@ -134,22 +135,22 @@ def _button(index: int, button: Button) -> Block:
     }
 
 
-def _confirmation(label: str, style: str) -> Block:
+def _confirmation(label: str, style: str, wording: Wording) -> Block:
     return {
-        "title": _plain("Are you sure?"),
-        "text": _plain("This decision cannot be changed afterwards."),
+        "title": _plain(wording.confirm_title),
+        "text": _plain(wording.confirm_text, 300),
         "confirm": _plain(label, 30),
-        "deny": _plain("Go back"),
+        "deny": _plain(wording.confirm_back, 30),
         "style": style,
     }
 
 
-def _feedback(run_id: str) -> Block:
+def _feedback(run_id: str, wording: Wording) -> Block:
     buttons = {
         "type": "feedback_buttons",
         "action_id": FEEDBACK_ACTION,
-        "positive_button": {"text": _plain("Good answer"), "value": f"positive:{run_id}"},
-        "negative_button": {"text": _plain("Bad answer"), "value": f"negative:{run_id}"},
+        "positive_button": {"text": _plain(wording.good_answer), "value": f"positive:{run_id}"},
+        "negative_button": {"text": _plain(wording.bad_answer), "value": f"negative:{run_id}"},
     }
     return {"type": "context_actions", "elements": [buttons]}
 

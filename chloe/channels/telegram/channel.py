@@ -236,7 +236,7 @@ class TelegramChannel(Channel):
         return self._streaming.draft(self._client, event, run_id, state)
 
     def render(self, reply: Reply) -> Sequence[Piece]:
-        return render.render(reply)
+        return render.render(reply, self.host.agent.wording)
 
     def send(self, parcel: Parcel) -> Sent:
         with before_sending():

@@ -6,14 +6,15 @@ add `buttons`, `reply_to`, and `edit`: the id of the streamed message that it co
 
 import base64
 import hashlib
+import html
 from collections.abc import Sequence
 from typing import Any
 
 from ...agent.questions import answers_question
+from ...agent.wording import Wording
 from ...events import Piece, Reply
 from ...messages import Attachment
 from ...text.dialects import telegram as dialect
-from ..base import CHOOSE
 
 MAX_CALLBACK_BYTES = 64
 MAX_ROW_CHARACTERS = 30
@@ -21,11 +22,11 @@ STORED = "#chloe:"
 """Starts the `callback_data` of a button whose value is in the store."""
 
 
-def render(reply: Reply) -> list[Piece]:
+def render(reply: Reply, wording: Wording) -> list[Piece]:
     words: list[Piece] = [{"html": piece} for piece in dialect.pieces(reply.text)]
     files = [_file(file) for file in reply.files]
     if reply.buttons:
-        words = words or [{"html": CHOOSE}]
+        words = words or [{"html": html.escape(wording.choose_one, quote=False)}]
         words[-1]["buttons"] = [[button.label, button.sends] for button in reply.buttons]
     pieces = files + words if reply.buttons else words + files
     event = reply.event

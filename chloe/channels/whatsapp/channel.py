@@ -215,7 +215,7 @@ class WhatsAppChannel(Channel):
         return None
 
     def render(self, reply: Reply) -> Sequence[Piece]:
-        return render(reply)
+        return render(reply, self.host.agent.wording)
 
     def send(self, parcel: Parcel) -> Sent | None:
         window = self._window()

@@ -4,12 +4,12 @@ import base64
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...agent.wording import Wording
 from ...events import Piece, Reply
 from ...messages import Attachment, Button
 from ...text.dialects import whatsapp
 from ...text.markdown import escape
 from ...text.unicode import shortened, utf16_length
-from ..base import CHOOSE
 from .ids import GROUP, spellings
 
 MAX_BUTTONS, BUTTON_TITLE, BUTTON_BODY = 3, 20, 1024
@@ -21,14 +21,14 @@ _PLAYED = {  # What WhatsApp shows in the chat, and up to what size. The rest go
 }
 
 
-def render(reply: Reply) -> list[Piece]:
+def render(reply: Reply, wording: Wording) -> list[Piece]:
     """Pieces that hold a `message`, and a `file` to upload first where it has one."""
     tappable = not reply.target.startswith(GROUP) and all(
         utf16_length(button.sends) <= ROW_ID for button in reply.buttons
     )
-    remarks = _written_out(reply) if reply.buttons and not tappable else []
+    remarks = _written_out(reply, wording) if reply.buttons and not tappable else []
     texts = whatsapp.pieces("\n\n".join([reply.text, *remarks]))
-    choices = list(_choices(reply.buttons, texts)) if reply.buttons and tappable else []
+    choices = list(_choices(reply.buttons, texts, wording)) if reply.buttons and tappable else []
     pieces = [
         *({"message": {"type": "text", "text": {"body": t, "preview_url": False}}} for t in texts),
         *map(_file, reply.files),
@@ -37,12 +37,15 @@ def render(reply: Reply) -> list[Piece]:
     return [piece | _answering(reply) for piece in pieces]
 
 
-def _written_out(reply: Reply) -> list[str]:
+def _written_out(reply: Reply, wording: Wording) -> list[str]:
     """How to choose with no buttons. A typed word answers a question, but approves nothing."""
     if reply.purpose == "question" and not reply.approval:
         labels = " / ".join(escape(button.label) for button in reply.buttons)
-        return [f"Quote this message and answer: {labels}"]
-    return [f"{escape(button.label)}: reply {escape(button.sends)}" for button in reply.buttons]
+        return [wording.quote_to_answer.format(choices=labels)]
+    return [
+        wording.reply_to_choose.format(label=escape(button.label), code=escape(button.sends))
+        for button in reply.buttons
+    ]
 
 
 def _answering(reply: Reply) -> Piece:
@@ -53,14 +56,17 @@ def _answering(reply: Reply) -> Piece:
     return {"written_at": details.get("timestamp"), **spelled}
 
 
-def _choices(buttons: Sequence[Button], texts: list[str]) -> Iterator[dict[str, Any]]:
+def _choices(
+    buttons: Sequence[Button], texts: list[str], wording: Wording
+) -> Iterator[dict[str, Any]]:
     """Reply buttons where they fit, or else lists. Takes the last text as a body, if it can."""
     buttons = list({button.sends: button for button in buttons}.values())  # Ids must differ.
     labels = [" ".join(button.label.split()) or button.sends for button in buttons]
     if len(set(labels)) == len(labels) <= MAX_BUTTONS and (
         max(map(utf16_length, labels)) <= BUTTON_TITLE
     ):
-        body = texts.pop() if texts and utf16_length(texts[-1]) <= BUTTON_BODY else CHOOSE
+        fits = texts and utf16_length(texts[-1]) <= BUTTON_BODY
+        body = texts.pop() if fits else wording.choose_one
         replies = [
             {"type": "reply", "reply": {"id": button.sends, "title": label}}
             for button, label in zip(buttons, labels, strict=True)
@@ -68,9 +74,10 @@ def _choices(buttons: Sequence[Button], texts: list[str]) -> Iterator[dict[str, 
         yield {"type": "button", "body": {"text": body}, "action": {"buttons": replies}}
         return
     rows = [_row(button.sends, label) for button, label in zip(buttons, labels, strict=True)]
+    opener = shortened(wording.open_list, BUTTON_TITLE)
     for start in range(0, len(rows), MAX_ROWS):
-        body = "More choices:" if start else texts.pop() if texts else CHOOSE
-        action = {"button": "Choose", "sections": [{"rows": rows[start : start + MAX_ROWS]}]}
+        body = wording.more_choices if start else texts.pop() if texts else wording.choose_one
+        action = {"button": opener, "sections": [{"rows": rows[start : start + MAX_ROWS]}]}
         yield {"type": "list", "body": {"text": body}, "action": action}
 
 
