@@ -1,8 +1,10 @@
 """Every sentence that chloe itself says to a person."""
 
-from string import Formatter
+import re
 
 from attrs import fields, frozen
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 @frozen(kw_only=True)
@@ -58,14 +60,19 @@ class Wording:
 
     def __attrs_post_init__(self) -> None:
         for each in fields(Wording):
-            text, known = getattr(self, each.name), _placeholders(str(each.default))
+            text, known = getattr(self, each.name), _PLACEHOLDER.findall(str(each.default))
             if not isinstance(text, str):
                 raise TypeError(f"Wording's {each.name} must be a string.")
-            if known and not _placeholders(text) <= known:
-                raise ValueError(
-                    f"Wording's {each.name} has only the placeholders {sorted(known)}."
-                )
+            if not _can_be_filled(text, known):
+                has = f"only the placeholders {sorted(known)}" if known else "no placeholders"
+                raise ValueError(f"Wording's {each.name} has {has}.")
 
 
-def _placeholders(text: str) -> set[str]:
-    return {name for _, name, _, _ in Formatter().parse(text) if name is not None}
+def _can_be_filled(text: str, known: list[str]) -> bool:
+    if not known:  # It is never formatted, so a stray brace is only a brace.
+        return not _PLACEHOLDER.search(text)
+    try:
+        text.format_map(dict.fromkeys(known, "words"))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return False
+    return True

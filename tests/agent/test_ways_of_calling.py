@@ -175,5 +175,8 @@ def test_observing_a_kind_neither_answers_it_nor_silences_the_others():
 
 def test_wording_is_checked_when_it_is_given():
     assert chloe.Agent("a", respond=str, wording={"failed": "Oups {"}).wording.failed == "Oups {"
-    with pytest.raises(ValueError, match=r"approved has only the placeholders \['person'\]"):
-        chloe.Wording(approved="Approuvé par {name}.")
+    for text in ("Approuvé par {name}.", "{person:d}", "{person", "{}"):
+        with pytest.raises(ValueError, match=r"approved has only the placeholders \['person'\]"):
+            chloe.Wording(approved=text)
+    with pytest.raises(ValueError, match="failed has no placeholders"):
+        chloe.Wording(failed="Désolé, {person}.")
