@@ -40,6 +40,27 @@ def test_one_channel_keeps_its_workspaces_apart(kit, slack, echo, turns, tokens,
     assert turns[0].message.person != turns[1].message.person
 
 
+def test_forgetting_a_person_erases_what_was_read_of_theirs_from_a_thread(
+    kit, slack, echo, tokens, tell
+):
+    kit.start(echo, slack.channel(bot_token=tokens))
+    threads = {}
+    for team in TOKENS:
+        first = slack.message(
+            f"Bob of {team}", chat=f"{team}/C0GENERAL", sender="U0BOB", mention=False
+        )
+        threads[team] = first.address
+        tell(slack.message("sum up", chat=first.address.partition(":")[2]))
+
+    kit.bot.forget("slack:T0ONE/U0BOB")
+
+    assert [[each.text for each in kit.bot.history(address)] for address in threads.values()] == [
+        ["sum up", "You said sum up"],
+        ["Bob of T0TWO", "sum up", "You said sum up"],
+    ]
+    assert "Bob of T0ONE" not in str(kit.stored())
+
+
 def test_a_post_names_its_workspace(kit, slack, echo, tokens):
     kit.start(echo, slack.channel(bot_token=tokens))
 
