@@ -215,7 +215,11 @@ class Bot:
         return host.accept([event])[0]
 
     def result(self, run_id: str, wait: float = 0) -> Handled | None:
-        """How a run ended or why it waits, or `None` if it is unknown or still going."""
+        """How a run last stopped, or `None` if it is unknown or has not stopped yet.
+
+        After an answer it stays `waiting` until it stops again. The reply itself is kept here
+        only on the HTTP and API channels: elsewhere, read `history`.
+        """
         found = self.runtime.results.get(run_id, wait)
         return found.handled if found else None
 

@@ -38,7 +38,7 @@ def define_channel(
 
     Args:
         verify: Says whether a request is the platform's. Anything else gets 401.
-        normalize: Returns the request's events, `None` if it has none, or a `Response` to a
+        normalize: Returns the request's events, `None` if it is malformed, or a `Response` to a
             handshake. With no `allow_from`, every sender that it names is answered. To have the
             platform retry, it raises `Unavailable`.
         send: Posts one piece of Markdown to a target: `<chat>`, or `<chat>:<thread>`. It raises

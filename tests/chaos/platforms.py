@@ -10,7 +10,6 @@ from contextlib import closing
 from chloe.testing.crisp import FakeCrisp
 from chloe.testing.email import FakeEmail
 from chloe.testing.http import FakeApi, FakeHttp
-from chloe.testing.server import LoopbackServer
 from chloe.testing.slack import FakeSlack
 from chloe.testing.telegram import FakeTelegram
 from chloe.testing.web import FakeWeb
@@ -56,7 +55,7 @@ class Platform:
     """A fake with its senders, its faults, and a note of when each of its messages appeared."""
 
     def __init__(self, kind, plan, on_post):
-        self.fake, self._on_post = kind(), on_post
+        self.fake, self._on_post = self._sometimes_hanging(kind)(), on_post
         self.senders = [SENDERS[kind].format(n) for n in range(plan.people)]
         # Listed, because strangers get neither these tools nor this many messages.
         self.options = {
@@ -75,7 +74,6 @@ class Platform:
         self._plan, self._chance = plan, random.Random(f"{plan.seed} {self.fake.name}")
         self._lock, self._looked = threading.Lock(), time.monotonic()
         self.fake.faults = self._fault
-        self._sometimes_hang()
 
     @property
     def setup(self):
@@ -92,10 +90,13 @@ class Platform:
             self.faults[fault] += 1
             return fault
 
-    def _sometimes_hang(self):
+    def _sometimes_hanging(self, kind):
         """Every other post that is taken without an answer is left to time out instead."""
-        for server in _servers_of(self.fake):
-            server.answer = self._hanging(server.answer)
+
+        def serve(fake, answer, tls=None):
+            return kind.serve(fake, self._hanging(answer), tls)
+
+        return type(kind.__name__, (kind,), {"serve": serve})
 
     def _hanging(self, answer):
         def answer_or_hang(request):
@@ -121,8 +122,3 @@ class Platform:
                 self.seen[name, copies[name]] = seen
                 new.append(each)
         return new
-
-
-def _servers_of(fake):
-    parts = [*vars(fake).values(), getattr(getattr(fake, "api", None), "server", None)]
-    return [part for part in parts if isinstance(part, LoopbackServer)]
