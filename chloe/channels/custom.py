@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Unpack
 import requests
 from attrs import evolve
 
-from .. import codec, outbound, transport
+from .. import codec, outbound
 from ..config import require_hook
-from ..errors import Refused, TryAgain, Unavailable
+from ..errors import Refused, Unavailable
 from ..events import Event, Parcel, Piece, Reply, Sent
-from ..reporting import describe
 from ..text.pieces import in_pieces
 from ..web import Request, Response
 from .base import Channel, channel_function
@@ -103,11 +102,9 @@ class CustomChannel(Channel):
     def send(self, parcel: Parcel) -> Sent:
         try:
             result = self.post_piece(parcel.target, parcel.piece["text"])
-        except ConnectionRefusedError as error:
-            raise TryAgain(describe(error)) from None
         except requests.RequestException as error:
             if error.response is None:
-                raise transport.failure(error, self.name) from None
+                raise
             result = error.response
         if isinstance(result, requests.Response) and not result.ok:
             outbound.Answer(result.status_code, result.headers, b"").raise_if_temporary(self.name)
@@ -117,8 +114,6 @@ class CustomChannel(Channel):
 
 def _flaw(event: Event) -> str | None:
     """A payload's values arrive in an event unchecked."""
-    if event.id == str(None):  # Every later event with no id would count as its copy.
-        return "the event has no id"
     try:
         codec.load(codec.dump(event), Event)
     except (TypeError, ValueError) as error:

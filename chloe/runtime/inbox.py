@@ -82,7 +82,7 @@ def _storing(host: "Host", event: Event) -> Change | None:
 
 
 def _flaw(event: Event, names: str) -> str | None:
-    if not event.id:
+    if event.id in ("", str(None)):  # Every later event with no id would count as its copy.
         return "the event has no id"
     if len(names) > LONGEST_ID or not names.isprintable():
         return f"its ids are unprintable, or longer than {LONGEST_ID} characters together"

@@ -56,7 +56,7 @@ def _attempt(host: "Host", task: Task, call: Callable[[], Change]) -> None:
     task.confirm()
     timeout = send_timeout.set(host.settings.send_timeout)
     try:
-        change = call()
+        change = _called(host, call)
     except TryAgain as error:
         if host.store.database.now() - task.item.at > GIVE_UP_SECONDS:
             give_up(host, task, "send_expired", f"Three days of retries ended with: {error}")
@@ -74,6 +74,22 @@ def _attempt(host: "Host", task: Task, call: Callable[[], Change]) -> None:
         task.end(change)
     finally:
         send_timeout.reset(timeout)
+
+
+def _called(host: "Host", call: Callable[[], Change]) -> Change:
+    """A channel of the app's own may let the errors of its HTTP client pass."""
+    try:
+        return call()
+    except ConnectionRefusedError as error:
+        raise TryAgain(describe(error)) from None
+    except OSError as error:  # As requests' errors are. It is slow to import, so only now.
+        import requests
+
+        from .. import transport
+
+        if isinstance(error, requests.RequestException) and error.response is None:
+            raise transport.failure(error, host.name) from None
+        raise
 
 
 def _noting(host: "Host", task: Task, outgoing: Outgoing, sent: Sent | None) -> Change:

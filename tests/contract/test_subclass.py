@@ -1,6 +1,9 @@
 """A `Channel` subclass that overrides only what it must."""
 
+import socket
+
 import pytest
+import requests
 
 import chloe
 from chloe.channels import Channel
@@ -73,3 +76,25 @@ def test_a_platforms_numeric_ids_and_missing_names_are_taken_as_they_come(chloe_
 
     assert rooms.said[:2] == ["'70'", "How many?"]
     assert (rooms.said[-1], chloe_kit.problems) == ("Ordered 3.", [])
+
+
+def test_a_reply_outlasts_a_platform_that_takes_no_connection(chloe_kit, rooms, monkeypatch):
+    chloe_kit.start(chloe.Agent("clerk", respond=lambda turn: "Hello."), rooms)
+    rooms.hear()
+    with socket.socket() as deaf, monkeypatch.context() as patch:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        patch.setattr(rooms, "send", lambda parcel: requests.post(url, timeout=5))
+        for _ in range(4):
+            chloe_kit.advance(60)
+    chloe_kit.advance(600)
+
+    assert (rooms.said, chloe_kit.problems) == (["Hello."], [])
+
+
+def test_an_event_whose_id_is_none_is_turned_away(chloe_kit, rooms):
+    chloe_kit.start(chloe.Agent("clerk", respond=lambda turn: "Hello."), rooms)
+    rooms.hear(id=None)
+    chloe_kit.work()
+
+    assert (rooms.said, rooms.diagnose().counters) == ([], {"rejected.malformed_body": 1})
