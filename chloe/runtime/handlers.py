@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .host import Host
 
 MOST_CRASHES = 3
+MOST_APOLOGIES = 3  # One may be cut off too, by whatever else is killing the process.
 MOST_SAFE_RESENDS = 20
 _ALONE_SECONDS = 3.0
 _TURNS = (work.MESSAGE, work.SCREENED, work.RESUME)
@@ -88,7 +89,7 @@ def _restart(host: "Host", task: Task, handler: Callable[["Host", Task], object]
             message = "A piece is sent again: it may show twice."
             host.report_item(item, "send_outcome_unknown", message)
     elif item.restarts >= MOST_CRASHES - 1:
-        if item.kind in _TURNS and item.restarts < MOST_CRASHES:
+        if item.kind in _TURNS and item.restarts < MOST_CRASHES - 1 + MOST_APOLOGIES:
             task.commit(count)
             turns.take(host, task, Failure("set_aside", _CRASHED))
         else:

@@ -84,6 +84,25 @@ def test_three_crashes_set_a_turn_aside_and_it_can_be_retried(kit, plain):
     assert plain.texts[-1] == "re poison"
 
 
+@pytest.mark.parametrize(("cut_off", "told"), [(2, [chloe.Wording().failed]), (3, [])])
+def test_an_apology_that_is_cut_off_is_tried_three_times(kit, plain, monkeypatch, cut_off, told):
+    agent, calls = crashing(3)
+    channel = plain.channel()
+    bot = kit.start(agent, channel)
+    crashes, render = [Crash] * cut_off, channel.render
+
+    def render_or_crash(reply):
+        if crashes:
+            raise crashes.pop()
+        return render(reply)
+
+    monkeypatch.setattr(channel, "render", render_or_crash)
+    plain.say(bot, "poison")
+    for _ in range(7):
+        kit.advance(11)
+    assert (plain.texts, len(calls), crashes, bot.status().failures) == (told, 3, [], 1)
+
+
 def test_an_observer_that_keeps_crashing_is_set_aside_without_its_payload(kit, plain):
     def observe(event):
         if event.text == "poison":
