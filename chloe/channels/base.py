@@ -101,6 +101,8 @@ class Channel(ABC):
     """False where a reply can only be fetched: `send_while_working` then does nothing."""
     tells_id = False
     """Whether an unlisted private sender is told their id, once."""
+    billed = False
+    """Whether each reply costs money. Somebody over a limit is then told so once a day."""
     resends_safely = False
     """Whether a piece sent again under the same key never shows twice, so it may be tried more."""
     can_ask = True

@@ -16,7 +16,7 @@ from ..deciding import Decision
 from ..events import CLICK, Event, Purpose, Reply
 from ..messages import Handled, While
 from ..reporting import log_outcome
-from ..store import conversation, facts, failures
+from ..store import conversation, facts, failures, usage
 from ..store.change import Change, Item, Queued
 from ..store.conversation import Loaded
 from . import inbox, pacing, stacking, uploads
@@ -128,8 +128,7 @@ class Taking:
     def _conclude(self, run: Run, decision: Decision, handled: Handled) -> None:
         draft, forget_draft = self._pacer.end() if self._pacer else (None, [])
         run.journal.writes += forget_draft
-        if handled.outcome == "not_allowed":
-            handled = self._tell_id(handled)
+        handled = self._sparing(handled)
         if run.problem:
             host, item = self._host, self._task.item
             kept = codec.dump(evolve(self._event, raw=None))
@@ -171,16 +170,22 @@ class Taking:
         )
         return host.runtime.courier.parcels(host.name, reply, person=event.person)
 
-    def _tell_id(self, handled: Handled) -> Handled:
+    def _sparing(self, handled: Handled) -> Handled:
+        """Some notices are given once, however often the person writes."""
         host, event = self._host, self._event
-        if not (host.channel.tells_id and event.private):
-            return handled
-        until = host.now() + host.settings.retention
-        scope = facts.of_person(event.person)
-        told = facts.put(scope, "told_id", self._task.item.run_id, person=event.person, until=until)
-        if not host.store.applies(Change(guard=facts.reserve(told, host.now()))):
-            return handled
-        return evolve(handled, text=host.agent.wording.not_listed.format(id=event.sender.id))
+        owes_id = handled.outcome == "not_allowed" and host.channel.tells_id and event.private
+        if owes_id and self._is_first("told_id", host.settings.retention):
+            return evolve(handled, text=host.agent.wording.not_listed.format(id=event.sender.id))
+        costs = handled.outcome == "over_limit" and host.channel.billed
+        if costs and not self._is_first("told_limit", usage.DAY):
+            return evolve(handled, text="")
+        return handled
+
+    def _is_first(self, notice: str, seconds: float) -> bool:
+        person, now = self._event.person, self._host.now()
+        scope, run_id = facts.of_person(person), self._task.item.run_id
+        told = facts.put(scope, notice, run_id, person=person, until=now + seconds)
+        return self._host.store.applies(Change(guard=facts.reserve(told, now)))
 
     def _finish(
         self, change: Change, handled: Handled, if_cancelled: Callable[[], object] = tuple

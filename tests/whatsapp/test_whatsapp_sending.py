@@ -228,3 +228,11 @@ def test_an_approval_in_a_group_takes_its_code_from_the_requester_only(kit, wa, 
     for sender, refunded in [(wa.people[1], False), (ADA, True)]:
         shown = kit.deliver(wa.message(code, sender=sender, group_id="1"))
         assert ("Refunded." in [each.text for each in shown]) == refunded
+
+
+def test_somebody_over_a_limit_costs_one_notice_a_day(kit, wa, start):
+    start(limits={"per_person": {"messages": 1}})
+    for _ in range(2):
+        said = [shown.text for _ in range(4) for shown in kit.say("hi", on=wa)]
+        assert said == ["re: hi", chloe.Wording().over_limit]
+        kit.advance(25 * 3600)

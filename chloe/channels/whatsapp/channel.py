@@ -99,7 +99,7 @@ class WhatsAppChannel(Channel):
     kinds = KINDS
     max_body = MAX_BODY
     retry_window = RETRIED_FOR + 86400  # Ids outlive the oldest message that is still accepted.
-    buttons = True
+    buttons = billed = True
     file_sizes = range(1, 100 * 10**6 + 1)
 
     def __init__(
