@@ -42,3 +42,8 @@ def digest(*parts: str) -> str:
     """A stable id for a sequence of strings, short enough for any index."""
     joined = "\0".join(parts).encode(errors="surrogatepass")
     return hashlib.blake2b(joined, digest_size=16).hexdigest()
+
+
+def digest_of(payload: object) -> str:
+    """An id for a delivery that its platform gave none."""
+    return digest(canonical(payload))

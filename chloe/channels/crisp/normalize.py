@@ -1,9 +1,8 @@
 """Crisp's deliveries as events. Pure."""
 
-import hashlib
-import json
 from typing import Any
 
+from ... import codec
 from ...events import CLICK, Event, FileRef
 from ...messages import Sender
 from ..webhook import dig, objects_at, text_at
@@ -33,7 +32,7 @@ def normalize_crisp_event(payload: object) -> Event | None:
     }
     # Crisp gives events no id. An update reuses its message's fingerprint, so it needs the rest.
     unique = fingerprint if name in ("message:send", "message:received") else ""
-    unique = unique or hashlib.sha256(json.dumps(payload, sort_keys=True).encode()).hexdigest()
+    unique = unique or codec.digest_of(payload)
     nickname = text_at(data, "user", "nickname") if name == "message:send" else ""
     return Event(
         id=f"{session}:{name}:{unique}",

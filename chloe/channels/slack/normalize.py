@@ -1,10 +1,10 @@
 """Slack's payloads as events. Pure, and safe on fields that are missing or of the wrong type."""
 
-import hashlib
 import re
 from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
+from ... import codec
 from ...events import CLICK, COMMAND, STOP, Event, FileRef
 from ...messages import Sender
 from ..webhook import dig, objects_at, text_at, timestamp_fresh
@@ -115,7 +115,7 @@ class Reader:
         return self._event(
             envelope,
             home=home,
-            id=text_at(envelope, "event_id") or _digest(event),
+            id=text_at(envelope, "event_id") or codec.digest_of(event),
             channel=channel,
             user=user,
             team=team,
@@ -156,7 +156,8 @@ class Reader:
             return None
         return self._event(
             form,
-            id=_digest(form),  # Its trigger_id makes it unique, and must not outlive the payload.
+            # Its trigger_id makes it unique, and must not outlive the payload.
+            id=codec.digest_of(form),
             kind=COMMAND,
             channel=channel,
             user=user,
@@ -181,7 +182,7 @@ class Reader:
         home = (_id(payload, "team", "id"), _id(payload, "enterprise", "id"))
         return self._event(
             payload,
-            id=_digest(payload),
+            id=codec.digest_of(payload),
             kind=kind,
             channel=channel,
             user=_id(payload, "user", "id"),
@@ -312,10 +313,6 @@ def _channel_type(channel: str, said: str) -> str:
     if channel.startswith("D"):
         return "im"
     return said if said in _CHANNEL_TYPES else "unknown"
-
-
-def _digest(payload: Any) -> str:
-    return hashlib.sha256(ascii(payload).encode()).hexdigest()[:32]
 
 
 def _id(value: Any, *path: str | int) -> str:

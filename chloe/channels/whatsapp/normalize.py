@@ -142,7 +142,7 @@ class _Change:
         name = text_at(contact, "profile", "name") or text_at(contact, "profile", "username")
         value = {"metadata": self.metadata, "contacts": [contact] if contact else []}
         return Event(
-            id=id or codec.digest(codec.canonical(item)),  # Meta gives some events no id.
+            id=id or codec.digest_of(item),
             chat=GROUP + group if group else person,
             sender=Sender(person, name, tuple(aliases)),
             kind=kind if person or kind == "status" else OTHER,
