@@ -1,7 +1,6 @@
 """`chloe postbox`."""
 
 import logging
-import os
 
 import click
 
@@ -26,11 +25,12 @@ def postbox(
 
     from chloe.channels.whatsapp.post_box import KEY_VARIABLE
     from chloe.channels.whatsapp.verify import MAX_BODY
+    from chloe.config import optional_secret
 
-    if not os.environ.get(KEY_VARIABLE, "").strip():
-        raise click.ClickException(f"Set {KEY_VARIABLE} to a long random key.")
     logging.basicConfig(level=logging.INFO)
     try:
+        if optional_secret(None, KEY_VARIABLE) is None:
+            raise click.ClickException(f"Set {KEY_VARIABLE} to a long random key.")
         from ..postbox import PostBoxService
 
         service = PostBoxService(

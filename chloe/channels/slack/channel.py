@@ -181,7 +181,8 @@ class SlackChannel(Channel):
 
     def person_id(self, written: str) -> str:
         person = self.target(written)
-        if not Place.of(person).is_member or Place.of(person).thread:
+        place = Place.of(person)
+        if not place.is_member or place.thread:
             raise ValueError(f"{written!r} is a conversation. Name a member, such as U0123ABCD.")
         return person
 
@@ -219,11 +220,9 @@ class SlackChannel(Channel):
                 "thread_unread", f"Answering without the thread. {error}", target=target
             )
             return ()
-        bot, hide = (
-            self._reader.bot_user_id or bot_user_of(event.raw),
-            self.host.code_hider(event.chat),
-        )
-        entries = (_entry(each, bot, Place.of(event.chat).workspace, hide) for each in messages)
+        bot = self._reader.bot_user_id or bot_user_of(event.raw)
+        workspace, hide = Place.of(event.chat).workspace, self.host.code_hider(event.chat)
+        entries = (_entry(each, bot, workspace, hide) for each in messages)
         return [entry for entry in entries if entry.text]
 
     def describe(self, event: Event, file: FileRef) -> FileRef:
