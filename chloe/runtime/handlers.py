@@ -4,8 +4,10 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 
+from .. import codec
 from ..agent.run import Failure
 from ..errors import Unavailable
+from ..events import Event
 from ..problems import describe, log
 from ..store import handovers, lanes, timers
 from ..store.change import Change, LeaseLost, address_in
@@ -16,14 +18,14 @@ from .questions import expire
 from .work import TURN_KINDS, Leaving, Task
 
 MOST_CRASHES = 3
-MOST_APOLOGIES = 3  # One may be cut off too, by whatever else is killing the process.
+MOST_ENDINGS = 3  # An apology may be cut off too, by whatever else is killing the process.
 _ALONE_SECONDS = 3.0
 _LEFT_TIMES = 11  # The waits between so many tries add up to over ten minutes.
 _CRASHED = f"It was cut off {MOST_CRASHES} times, and is set aside."
 
 
-def _screen(binding: Binding, task: Task) -> None:
-    if answer := inbox.screen(binding, task):
+def _screen(binding: Binding, task: Task, *, observed: bool = True) -> None:
+    if answer := inbox.screen(binding, task, observed=observed):
         turns.TurnRunner(binding, task, answer).run()
 
 
@@ -126,20 +128,31 @@ def _restart(binding: Binding, task: Task, handler: Callable[[Binding, Task], ob
     """Each restart is counted just before it begins, so that one that never began is not."""
     item = task.item
     count = Change(writes=[lanes.count_restart(item)], counted=True)
+    has_an_end = item.kind in (*TURN_KINDS, work.EVENT)
     if item.kind == work.PIECE:
         outbox.send_again(binding, task)
-        return
-    if item.restarts >= MOST_CRASHES - 1:
-        if item.kind in TURN_KINDS and item.restarts < MOST_CRASHES - 1 + MOST_APOLOGIES:
+    elif item.restarts >= MOST_CRASHES - 1 + (MOST_ENDINGS if has_an_end else 0):
+        set_aside.one(binding, task, "set_aside", _CRASHED)
+    elif item.restarts < MOST_CRASHES - 1:
+        is_last = has_an_end and item.restarts == MOST_CRASHES - 2
+        with _alone(binding.process.last_attempt) if is_last else nullcontext():
             task.commit(count)
-            turns.take(binding, task, Failure("set_aside", _CRASHED))
-        else:
-            set_aside.one(binding, task, "set_aside", _CRASHED)
-        return
-    is_last = item.kind in TURN_KINDS and item.restarts == MOST_CRASHES - 2
-    with _alone(binding.process.last_attempt) if is_last else nullcontext():
+            handler(binding, task)
+    elif item.kind in TURN_KINDS:
         task.commit(count)
-        handler(binding, task)
+        turns.take(binding, task, Failure("set_aside", _CRASHED))
+    else:
+        with _alone(binding.process.last_attempt):
+            task.commit(count)
+            _go_on_unobserved(binding, task)
+
+
+def _go_on_unobserved(binding: Binding, task: Task) -> None:
+    """Somebody waits for the answer to a message or a press, whatever its observers do."""
+    if inbox.wants_turn(binding, codec.load(task.item.payload, Event)):
+        _screen(binding, task, observed=False)
+    else:
+        set_aside.one(binding, task, "set_aside", _CRASHED)
 
 
 @contextmanager

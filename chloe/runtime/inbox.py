@@ -38,6 +38,7 @@ APP = "(app)"
 # Kinds that a channel need not name: the runtime's own, and those that only hooks ever hear.
 _COMMON_KINDS = (CLICK, COMMAND, STOP, STARTED, "other", "interaction", FEEDBACK)
 _SCREENING = ("on", "on_event", "respond_when", "replace_in_flight")
+_UNOBSERVED = "An event was cut off three times, so it goes on without an observer."
 
 
 class Inbox:
@@ -230,7 +231,7 @@ def _principal(
     return found and codec.load(codec.dump(found), Principal)
 
 
-def screen(binding: Binding, task: Task) -> Event | None:
+def screen(binding: Binding, task: Task, *, observed: bool) -> Event | None:
     """Runs the hooks, and passes the event on to its turn.
 
     An answer to a question is returned instead, for the caller to take at once.
@@ -243,7 +244,10 @@ def screen(binding: Binding, task: Task) -> Event | None:
         if binding.observer and _is_watched(binding, event):
             binding.call("the channel", binding.observer.observe, event, event)
         for observer in _observers(binding, event):
-            binding.call("an observer", observer, event, event)
+            if observed:
+                binding.call("an observer", observer, event, event)
+            else:
+                binding.report_item(task.item, "hook_failed", _UNOBSERVED)
         test = binding.channel.options.get("respond_when")
         if passed and test and event.kind not in (CLICK, COMMAND):
             passed = bool(binding.call("respond_when", test, event, event, event.raw))

@@ -194,12 +194,8 @@ def _effects(record, copies):
 def _decisions(record, copies):
     """Two managers raced. The loser, alone, is told so, and the winner's choice holds."""
     told = {seen.only_for for seen in record.seen if _says(seen, _WORDS.decided)}
-    # A press that was cut off three times is reported in its prompt's thread, and gets no answer.
-    threads = {at for why, at in record.reports if why == SET_ASIDE}
-    cut_off = {marks.order_in(seen.text) for seen in record.seen if seen.address in threads}
     for message in record.acked:
         if message.kind == "refund" and (outcome := _outcome(copies, message.number)):
             losers = [x for x in ("Approve", "Deny") if marks.manager(message.number, x) in told]
-            is_excused = not losers and message.number in cut_off
-            if losers != ["Approve" if outcome == "denied" else "Deny"] and not is_excused:
+            if losers != ["Approve" if outcome == "denied" else "Deny"]:
                 yield Violation("decided twice", f"{message} is {outcome}; refused: {losers}")

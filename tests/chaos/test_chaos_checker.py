@@ -47,15 +47,6 @@ def test_after_an_approval_the_apology_says_how_it_went(told):
     assert verdict("cancel", [Seen(HERE, told)]) == ["lost"]
 
 
-def test_a_press_goes_unanswered_only_if_it_was_set_aside():
-    prompt = Seen("slack:C0MANAGERS:1.1", "order1")
-    seen, effects = [prompt, reply()], [(1, "key")]
-    reported = {"effects": effects, "reports": Counter({(SET_ASIDE, prompt.address): 1})}
-    assert verdict("refund", seen, effects=effects) == ["decided twice"]
-    assert verdict("refund", seen, **reported) == []
-    assert verdict("refund", [*seen, refused("Approve")], **reported) == ["decided twice"]
-
-
 def test_a_piece_that_was_given_up_excuses_one_loss():
     reports = Counter({(GIVEN_UP, HERE): 1})
     assert verdict("say", [], reports=reports) == []

@@ -11,6 +11,7 @@ from chloe import OutcomeUnknown, Refused, TryAgain, Unavailable
 from chloe.store import schema
 from chloe.store.change import Change, Item
 from chloe.testing import Crash, ScriptedModel, call
+from chloe.testing.slack import FakeSlack
 from tests.runtime.plain import ECHO, Plain, reasons, rows
 
 DAY = 86_400
@@ -103,18 +104,60 @@ def test_an_apology_that_is_cut_off_is_tried_three_times(kit, plain, monkeypatch
     assert (plain.texts, len(calls), crashes, bot.status().failures) == (told, 3, [], 1)
 
 
-def test_an_observer_that_keeps_crashing_is_set_aside_without_its_payload(kit, plain):
-    def observe(event):
-        if event.text == "poison":
-            raise Crash
+def crash_on_poison(event):
+    if event.text == "poison":
+        raise Crash
+    return True
 
-    bot = kit.start(ECHO, plain.channel(on_event=observe))
+
+def test_a_message_goes_on_without_an_observer_that_keeps_crashing(kit, plain):
+    bot = kit.start(ECHO, plain.channel(on_event=crash_on_poison))
     plain.say(bot, "poison")
     plain.say(bot, "next")
     for _ in range(5):
         kit.advance(11)
+    assert (plain.texts, reasons(kit.problems)) == (["re poison", "re next"], ["hook_failed"])
+
+
+@pytest.mark.parametrize(
+    ("hook", "kind", "tries"), [("on_event", "other", 3), ("respond_when", "message", 6)]
+)
+def test_an_event_that_cannot_go_on_is_set_aside_without_its_payload(kit, plain, hook, kind, tries):
+    heard = []
+    options = {hook: lambda event, *raw: heard.append(event.text) or crash_on_poison(event)}
+    bot = kit.start(ECHO, plain.channel(**options))
+    plain.say(bot, "poison", kind=kind)
+    plain.say(bot, "next")
+    for _ in range(8):
+        kit.advance(11)
+    assert heard == ["poison"] * tries + ["next"]
     assert (plain.texts, reasons(kit.problems)) == (["re next"], ["set_aside"])
     assert '"raw":null' in rows(bot.store, "failures")[0][-1]
+
+
+def test_a_press_that_is_cut_off_three_times_still_counts(kit):
+    crashes = [Crash] * 3
+
+    def authorize(question, answerer):
+        if crashes:
+            raise crashes.pop()
+        return True
+
+    model = ScriptedModel(call("refund"), "Refunded.")
+    agent = chloe.Agent("a", instructions="Help.", model=model, authorize_answer=authorize)
+
+    @agent.tool(approval=chloe.Approval(policy="managers"))
+    def refund() -> str:
+        """Refunds the order."""
+        return "done"
+
+    slack = kit.fake(FakeSlack)
+    kit.start(agent, slack.channel())
+    prompt = kit.say("Refund it")[-1]
+    kit.click(prompt, "Approve")
+    for _ in range(4):
+        kit.advance(11)
+    assert (slack.shown()[-1].text, crashes, kit.problems) == ("Refunded.", [], [])
 
 
 def test_a_throttled_reply_waits_in_order_and_holds_no_turn_up(kit, plain):
