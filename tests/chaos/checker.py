@@ -194,8 +194,12 @@ def _effects(record, copies):
 def _decisions(record, copies):
     """Two managers raced. The loser, alone, is told so, and the winner's choice holds."""
     told = {seen.only_for for seen in record.seen if _says(seen, _WORDS.decided)}
+    # The refusal is a piece in the prompt's thread, and guarantee 5 holds for it as for any.
+    threads = {at for why, at in record.reports if why == GIVEN_UP}
+    given_up = {marks.order_in(seen.text) for seen in record.seen if seen.address in threads}
     for message in record.acked:
         if message.kind == "refund" and (outcome := _outcome(copies, message.number)):
             losers = [x for x in ("Approve", "Deny") if marks.manager(message.number, x) in told]
-            if losers != ["Approve" if outcome == "denied" else "Deny"]:
+            is_excused = not losers and message.number in given_up
+            if losers != ["Approve" if outcome == "denied" else "Deny"] and not is_excused:
                 yield Violation("decided twice", f"{message} is {outcome}; refused: {losers}")

@@ -47,6 +47,14 @@ def test_after_an_approval_the_apology_says_how_it_went(told):
     assert verdict("cancel", [Seen(HERE, told)]) == ["lost"]
 
 
+@pytest.mark.parametrize(("reason", "expected"), [(GIVEN_UP, []), (SET_ASIDE, ["decided twice"])])
+def test_a_press_goes_unanswered_only_if_its_refusal_was_given_up(reason, expected):
+    prompt = Seen("slack:C0MANAGERS:1.1", "order1")
+    reported = {"effects": [(1, "key")], "reports": Counter({(reason, prompt.address): 1})}
+    assert verdict("refund", [prompt, reply()], **reported) == expected
+    assert verdict("refund", [prompt, reply(), refused("Approve")], **reported) == ["decided twice"]
+
+
 def test_a_piece_that_was_given_up_excuses_one_loss():
     reports = Counter({(GIVEN_UP, HERE): 1})
     assert verdict("say", [], reports=reports) == []
