@@ -5,15 +5,17 @@ pauses, and tokens gather in the socket.
 """
 
 import sys
+import threading
 import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import cast
 
 import httpx2
 
 from chloe.agent.model import ModelUnavailable
+from chloe.forks import ForkAware
 
 if sys.platform != "win32":
     import fcntl
@@ -30,6 +32,33 @@ _FRAMING = {"http": 8, "https": 64}
 """No fewer than the bytes that HTTP and TLS put around a chunk."""
 _MOST_UNREAD = 100_000
 """Bytes. With many more in its buffer, a socket would make the server wait."""
+_CROWDED = 1.0
+"""The `least_interval` of a hundred turns. From there on, streams queue to be read."""
+_LONGEST_QUEUE = 3.0
+"""Seconds. The stream in front may be stuck on half a record."""
+
+
+class _Readers(ForkAware):
+    """Lets one stream at a time read what has gathered.
+
+    Each TLS record hands the GIL over, and a thread that waits for the GIL wakes every 5 ms.
+    Hundreds of those leave no CPU for anything else. One that waits for a lock just sleeps.
+    """
+
+    def __init__(self) -> None:
+        self.after_fork_in_child()
+        self.watch_forks()
+
+    def after_fork_in_child(self) -> None:
+        self._lock = threading.Lock()
+
+    def queue(self, reading: ExitStack) -> None:
+        """Waits for the caller's turn, which lasts until `reading` is closed."""
+        if self._lock.acquire(timeout=_LONGEST_QUEUE):
+            reading.callback(self._lock.release)
+
+
+_readers = _Readers()
 
 
 class Interrupted(BaseException):
@@ -81,19 +110,25 @@ class ModelCall:
         batch: list[bytes] = []
         unread, waited, idle_since = 0, False, time.monotonic()
         try:
-            for chunk in _chunks_of(response):
-                batch.append(chunk)
-                if not unread:
-                    # A read that took no time came from a buffer, which may hold more.
-                    waited = time.monotonic() - idle_since > 0.001
-                unread -= len(chunk) + framing
-                if unread > 0 or ((unread := _unread(socket)) and len(batch) < _FULL_BATCH):
-                    continue
-                arrived, batch = b"".join(batch), []
-                yield arrived
-                if waited and not unread and (seconds := pause()):
-                    unread = self._pause(socket, seconds)
-                waited, idle_since = False, time.monotonic()
+            with ExitStack() as reading:
+                for chunk in _chunks_of(response):
+                    batch.append(chunk)
+                    if not unread:
+                        # A read that took no time came from a buffer, which may hold more.
+                        waited = time.monotonic() - idle_since > 0.001
+                    unread -= len(chunk) + framing
+                    if unread > 0 or ((unread := _unread(socket)) and len(batch) < _FULL_BATCH):
+                        continue
+                    arrived, batch = b"".join(batch), []
+                    reading.close()
+                    yield arrived
+                    may_pause, waited = waited and not unread, False
+                    if may_pause and (seconds := pause()):
+                        unread = self._pause(socket, seconds)
+                        if unread and self._least_interval() >= _CROWDED:
+                            _readers.queue(reading)
+                            waited = True  # What a buffer holds can wait for the next pause.
+                    idle_since = time.monotonic()
         except Exception:
             yield b"".join(batch)  # It may say why the stream broke, and what it cost.
             raise

@@ -7,6 +7,7 @@ import ssl
 import time
 from types import SimpleNamespace
 
+import httpx2
 import openai
 import pytest
 import trustme
@@ -68,6 +69,55 @@ def test_a_crowded_process_reads_less_often(monkeypatch):
         with socket.socket() as idle:
             _model_call.ModelCall(write, 600)._pause(idle.fileno(), 0.25)
     assert slept == [0.25, 0.5, 0.75]
+
+
+class Place:
+    """Stands for the lock that the streams of a crowd queue for."""
+
+    def __init__(self, is_stuck=False):
+        self.is_stuck, self.asked, self.held = is_stuck, 0, 0
+
+    def acquire(self, timeout):
+        self.asked += 1
+        self.held += not self.is_stuck
+        return not self.is_stuck
+
+    def release(self):
+        self.held -= 1
+
+
+@pytest.mark.parametrize(("interval", "is_stuck"), [(0.99, False), (1.0, False), (1.0, True)])
+def test_streams_queue_only_in_a_crowd_and_only_to_read(server, monkeypatch, interval, is_stuck):
+    monkeypatch.setattr(_model_call._readers, "_lock", place := Place(is_stuck))
+    server.streams(*paced(40), *openai_says())
+    held = []
+
+    def write(words):
+        held.append(place.held)
+
+    write.least_interval = lambda: interval
+    assert server.model(OpenAIModel).complete(HI, write).text == "a " * 40
+    assert (bool(place.asked), {*held, place.held}) == (interval == 1, {0})
+
+
+def test_a_stream_that_breaks_leaves_the_queue(monkeypatch):
+    monkeypatch.setattr(_model_call._readers, "_lock", place := Place())
+    call = _model_call.ModelCall(SimpleNamespace(least_interval=lambda: 5.0), 600)
+    monkeypatch.setattr(call, "_pause", lambda socket, seconds: 1000)
+
+    def chunks():
+        time.sleep(0.002)  # Only a read that had to wait is followed by a pause.
+        yield from (b"a", b"b")
+        assert place.held == 1
+        raise ConnectionResetError
+
+    with socket.socket() as idle:
+        response = httpx2.Response(200, content=chunks(), extensions={"fileno": idle.fileno()})
+        response.request = httpx2.Request("POST", "http://127.0.0.1")
+        batches = call.batches(response, lambda: 0.25)
+        assert (next(batches), next(batches), place.held) == (b"a", b"b", 0)
+        with pytest.raises(ConnectionResetError):
+            next(batches)
 
 
 def test_a_call_is_cancelled_in_the_middle_of_a_stream(server, way):
