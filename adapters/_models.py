@@ -198,12 +198,14 @@ class SdkModel(ForkAware, ABC):
         """Headers that undo those which the SDK would take from the environment by itself."""
         lines = os.environ.get(f"{self._variables}_CUSTOM_HEADERS", "").split("\n")
         names = [line.partition(":")[0].strip() for line in lines if ":" in line]
-        ours = {"authorization": f"Bearer {self._key}", "x-api-key": self._key}
-        return {
-            name: ours.get(name.lower(), self._sdk.omit)
+        # Spelled as the SDKs spell them, since some releases would send both spellings.
+        ours = {"Authorization": f"Bearer {self._key}", "X-Api-Key": self._key}
+        omitted = {
+            name: self._sdk.omit
             for name in ["OpenAI-Organization", "OpenAI-Project", *names]
-            if name.lower() not in ("anthropic-version", "content-type")
+            if name not in ours and name.lower() not in ("anthropic-version", "content-type")
         }
+        return omitted | {name: ours[name] for name in ours if name in map(str.title, names)}
 
     def _with_retries(self, prompt: Prompt, call: ModelCall) -> Completion | ModelError:
         refusals: list[str] = []
