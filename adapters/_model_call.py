@@ -38,7 +38,7 @@ _LONGEST_QUEUE = 3.0
 """Seconds. The stream in front may be stuck on half a record."""
 
 
-class _Readers(ForkAware):
+class _ReadingQueue(ForkAware):
     """Lets one stream at a time read what has gathered.
 
     Each TLS record hands the GIL over, and a thread that waits for the GIL wakes every 5 ms.
@@ -52,13 +52,13 @@ class _Readers(ForkAware):
     def after_fork_in_child(self) -> None:
         self._lock = threading.Lock()
 
-    def queue(self, reading: ExitStack) -> None:
+    def join(self, reading: ExitStack) -> None:
         """Waits for the caller's turn, which lasts until `reading` is closed."""
         if self._lock.acquire(timeout=_LONGEST_QUEUE):
             reading.callback(self._lock.release)
 
 
-_readers = _Readers()
+_reading_queue = _ReadingQueue()
 
 
 class Interrupted(BaseException):
@@ -126,7 +126,7 @@ class ModelCall:
                     if may_pause and (seconds := pause()):
                         unread = self._pause(socket, seconds)
                         if unread and self._least_interval() >= _CROWDED:
-                            _readers.queue(reading)
+                            _reading_queue.join(reading)
                             waited = True  # What a buffer holds can wait for the next pause.
                     idle_since = time.monotonic()
         except Exception:

@@ -88,7 +88,7 @@ class Place:
 
 @pytest.mark.parametrize(("interval", "is_stuck"), [(0.99, False), (1.0, False), (1.0, True)])
 def test_streams_queue_only_in_a_crowd_and_only_to_read(server, monkeypatch, interval, is_stuck):
-    monkeypatch.setattr(_model_call._readers, "_lock", place := Place(is_stuck))
+    monkeypatch.setattr(_model_call._reading_queue, "_lock", place := Place(is_stuck))
     server.streams(*paced(40), *openai_says())
     held = []
 
@@ -101,7 +101,7 @@ def test_streams_queue_only_in_a_crowd_and_only_to_read(server, monkeypatch, int
 
 
 def test_a_stream_that_breaks_leaves_the_queue(monkeypatch):
-    monkeypatch.setattr(_model_call._readers, "_lock", place := Place())
+    monkeypatch.setattr(_model_call._reading_queue, "_lock", place := Place())
     call = _model_call.ModelCall(SimpleNamespace(least_interval=lambda: 5.0), 600)
     monkeypatch.setattr(call, "_pause", lambda socket, seconds: 1000)
 
