@@ -35,7 +35,7 @@ _MOST_UNREAD = 100_000
 _CROWDED = 1.0
 """The `least_interval` of a hundred turns. From there on, streams queue to be read."""
 _LONGEST_QUEUE = 3.0
-"""Seconds. The stream in front may be stuck on half a record."""
+"""Seconds. A stream that reads for longer is stuck on half a record, and nobody waits for it."""
 
 
 class _ReadingQueue(ForkAware):
@@ -50,11 +50,12 @@ class _ReadingQueue(ForkAware):
         self.watch_forks()
 
     def after_fork_in_child(self) -> None:
-        self._lock = threading.Lock()
+        self._lock, self._taken_at = threading.Lock(), 0.0
 
     def join(self, reading: ExitStack) -> None:
         """Waits for the caller's turn, which lasts until `reading` is closed."""
-        if self._lock.acquire(timeout=_LONGEST_QUEUE):
+        if self._lock.acquire(timeout=max(self._taken_at + _LONGEST_QUEUE - time.monotonic(), 0)):
+            self._taken_at = time.monotonic()
             reading.callback(self._lock.release)
 
 

@@ -5,6 +5,7 @@ import itertools
 import socket
 import ssl
 import time
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import httpx2
@@ -98,6 +99,16 @@ def test_streams_queue_only_in_a_crowd_and_only_to_read(server, monkeypatch, int
     write.least_interval = lambda: interval
     assert server.model(OpenAIModel).complete(HI, write).text == "a " * 40
     assert (bool(place.asked), {*held, place.held}) == (interval == 1, {0})
+
+
+def test_nobody_waits_for_a_stream_that_is_stuck(monkeypatch):
+    queue, waits, now = _model_call._ReadingQueue(), [], [100.0]
+    monkeypatch.setattr(_model_call, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    queue.join(ExitStack())
+    queue._lock = SimpleNamespace(acquire=lambda timeout: waits.append(timeout))
+    for now[0] in (101.0, 104.0):
+        queue.join(ExitStack())
+    assert waits == [2, 0]
 
 
 def test_a_stream_that_breaks_leaves_the_queue(monkeypatch):
