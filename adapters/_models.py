@@ -198,14 +198,17 @@ class SdkModel(ForkAware, ABC):
         """Headers that undo those which the SDK would take from the environment by itself."""
         lines = os.environ.get(f"{self._variables}_CUSTOM_HEADERS", "").split("\n")
         names = [line.partition(":")[0].strip() for line in lines if ":" in line]
-        # Spelled as the SDKs spell them, since some releases would send both spellings.
         ours = {"Authorization": f"Bearer {self._key}", "X-Api-Key": self._key}
-        omitted = {
+        headers = {
             name: self._sdk.omit
             for name in ["OpenAI-Organization", "OpenAI-Project", *names]
-            if name not in ours and name.lower() not in ("anthropic-version", "content-type")
+            if name.lower() not in ("anthropic-version", "content-type")
         }
-        return omitted | {name: ours[name] for name in ours if name in map(str.title, names)}
+        for name in names:
+            # Some releases of the SDKs would send another spelling beside their own.
+            if (usual := name.title()) in ours:
+                headers[name if usual in names else usual] = ours[usual]
+        return headers
 
     def _with_retries(self, prompt: Prompt, call: ModelCall) -> Completion | ModelError:
         refusals: list[str] = []

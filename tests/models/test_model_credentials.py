@@ -35,6 +35,15 @@ def test_another_server_gets_none_of_it(
     assert sent["Authorization"] == f"Bearer {key or 'none'}"
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_spellings_of_a_header_keep_our_key(monkeypatch, server, kind, prefix, says, order):
+    lines = ["Authorization: private", "authorization: private"][::order]
+    monkeypatch.setenv(f"{prefix}_CUSTOM_HEADERS", "\n".join(lines))
+    server.streams(*says("ok"))
+    ask(kind("m", base_url=server.url, api_key="ours"))
+    assert set(server.requests[0].headers["Authorization"].split(", ")) == {"Bearer ours"}
+
+
 def test_the_server_that_the_environment_names_gets_it(monkeypatch, server, kind, prefix, says):
     monkeypatch.setenv(f"{prefix}_BASE_URL", f"{server.url}/")
     monkeypatch.setenv(f"{prefix}_CUSTOM_HEADERS", "X-Gate: a")
