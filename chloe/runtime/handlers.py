@@ -21,7 +21,6 @@ MOST_CRASHES = 3
 MOST_ENDINGS = 3  # An apology may be cut off too, by whatever else is killing the process.
 _ALONE_SECONDS = 3.0
 _LEFT_TIMES = 11  # The waits between so many tries add up to over ten minutes.
-_CRASHED = f"It was cut off {MOST_CRASHES} times, and is set aside."
 
 
 def _screen(binding: Binding, task: Task, *, observed: bool = True) -> None:
@@ -132,7 +131,7 @@ def _restart(binding: Binding, task: Task, handler: Callable[[Binding, Task], ob
     if item.kind == work.PIECE:
         outbox.send_again(binding, task)
     elif item.restarts >= MOST_CRASHES - 1 + (MOST_ENDINGS if has_an_end else 0):
-        set_aside.one(binding, task, "set_aside", _CRASHED)
+        set_aside.one(binding, task, "set_aside", _crashed(task))
     elif item.restarts < MOST_CRASHES - 1:
         is_last = has_an_end and item.restarts == MOST_CRASHES - 2
         with _alone(binding.process.last_attempt) if is_last else nullcontext():
@@ -140,7 +139,7 @@ def _restart(binding: Binding, task: Task, handler: Callable[[Binding, Task], ob
             handler(binding, task)
     elif item.kind in TURN_KINDS:
         task.commit(count)
-        turns.take(binding, task, Failure("set_aside", _CRASHED))
+        turns.take(binding, task, Failure("set_aside", _crashed(task)))
     else:
         with _alone(binding.process.last_attempt):
             task.commit(count)
@@ -152,7 +151,11 @@ def _go_on_unobserved(binding: Binding, task: Task) -> None:
     if inbox.wants_turn(binding, codec.load(task.item.payload, Event)):
         _screen(binding, task, observed=False)
     else:
-        set_aside.one(binding, task, "set_aside", _CRASHED)
+        set_aside.one(binding, task, "set_aside", _crashed(task))
+
+
+def _crashed(task: Task) -> str:
+    return f"It was cut off {task.item.restarts + 1} times, and is set aside."
 
 
 @contextmanager

@@ -131,6 +131,7 @@ def test_an_event_that_cannot_go_on_is_set_aside_without_its_payload(kit, plain,
     for _ in range(8):
         kit.advance(11)
     assert heard == ["poison"] * tries + ["next"]
+    assert f"cut off {tries} times" in kit.problems[0].message
     assert (plain.texts, reasons(kit.problems)) == (["re next"], ["set_aside"])
     assert '"raw":null' in rows(bot.store, "failures")[0][-1]
 
