@@ -125,24 +125,23 @@ def _is_hopeless(task: Task) -> bool:
 
 def _restart(binding: Binding, task: Task, handler: Callable[[Binding, Task], object]) -> None:
     """Each restart is counted just before it begins, so that one that never began is not."""
-    item = task.item
-    count = Change(writes=[lanes.count_restart(item)], counted=True)
-    has_an_end = item.kind in (*TURN_KINDS, work.EVENT)
+    item, crashes = task.item, task.item.restarts + 1
+    is_turn, is_event = item.kind in TURN_KINDS, item.kind == work.EVENT
     if item.kind == work.PIECE:
         outbox.send_again(binding, task)
-    elif item.restarts >= MOST_CRASHES - 1 + (MOST_ENDINGS if has_an_end else 0):
+        return
+    if crashes >= MOST_CRASHES + (MOST_ENDINGS if is_turn or is_event else 0):
         set_aside.one(binding, task, "set_aside", _crashed(task))
-    elif item.restarts < MOST_CRASHES - 1:
-        is_last = has_an_end and item.restarts == MOST_CRASHES - 2
-        with _alone(binding.process.last_attempt) if is_last else nullcontext():
-            task.commit(count)
+        return
+    last = MOST_CRASHES - 1  # After that a turn only apologises, but an event still runs hooks.
+    goes_alone = (is_turn and crashes == last) or (is_event and crashes >= last)
+    with _alone(binding.process.last_attempt) if goes_alone else nullcontext():
+        task.commit(Change(writes=[lanes.count_restart(item)], counted=True))
+        if crashes < MOST_CRASHES:
             handler(binding, task)
-    elif item.kind in TURN_KINDS:
-        task.commit(count)
-        turns.take(binding, task, Failure("set_aside", _crashed(task)))
-    else:
-        with _alone(binding.process.last_attempt):
-            task.commit(count)
+        elif is_turn:
+            turns.take(binding, task, Failure("set_aside", _crashed(task)))
+        else:
             _go_on_unobserved(binding, task)
 
 
